@@ -1,0 +1,1 @@
+"""The engine on the processor: Numba kernels over many chains at once."""

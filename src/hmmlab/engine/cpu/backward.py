@@ -1,0 +1,112 @@
+"""The backward recursion, and with it the posterior and Baum-Welch's expected counts.
+
+    beta[t] = A @ (evidence[t + 1] * beta[t + 1])        gamma[t] = alpha[t] * beta[t] / Z[t]
+    xi[t, i, j] = alpha[t, i] * A[i, j] * evidence[t + 1, j] * beta[t + 1, j] / Z[t]
+
+Each step has its own Z[t] = alpha[t] . beta[t], so the scales of alpha and beta need no record.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from hmmlab.engine.cpu.forward import NORMALISER, RESCALE, Forward, Seams
+from hmmlab.engine.cpu.group import Block, Group, Pieces, Variant
+from hmmlab.engine.cpu.kernel import Kernel
+from hmmlab.engine.cpu.operators import Moves, Pairs
+from hmmlab.engine.cpu.rows import scatter
+from hmmlab.engine.cpu.vectors import Buffer, Value, loop, splat, when, where
+
+
+class Backward:
+    def __init__(self, group: Group[Any], forward: Forward[Any], moves: Moves, exits: Buffer) -> None:
+        self.group, self.forward, self.exits, self.operator = group, forward, exits, group.operator(moves)
+        self.beta, self.ahead = group.vector(), group.vector()  # ahead: evidence * beta, one step later
+
+    def steps(self) -> Iterator[tuple[Value, Any]]:
+        """Run forward, then yield each step from the last to the first, with its 1 / Z."""
+        group, beta, ahead = self.group, self.beta, self.ahead
+        self.forward.run()
+        one = group.number.of(splat(1.0, group.width))
+        for j in beta.states():
+            beta[j] = ahead[j] = one
+        for back in loop(group.steps):
+            t = group.steps - 1 - back
+            with group.ending(t) as ending:
+                for j in beta.states():
+                    beta[j] = self.forward.closing[j].masked(ending, beta[j])
+            normaliser = self.forward.alpha(t).dot(beta)
+            normaliser.require(NORMALISER, t <= group.last)
+            yield t, one / normaliser
+            with when((t % RESCALE).equals(0)):
+                group.number.rescale(beta)
+            with when(t > 0):
+                for j, evidence in group.evidence(t):
+                    ahead[j] = beta[j] * evidence
+                self.operator.advance(ahead, beta)
+        group.write(self.exits, beta, group.real)
+
+
+def _passes(
+    variant: Variant, block: Block, pieces: Pieces, seams: Seams, moves: Moves, back: Moves, exits: Buffer
+) -> Backward:
+    group: Group[Any] = Group(variant, block, pieces, seams.entries.shape[1])
+    return Backward(group, Forward(group, moves, seams, keep=True), back, exits)
+
+
+@Kernel
+def posterior(
+    variant: Variant, block: Block, pieces: Pieces, seams: Seams, moves: Moves, back: Moves, exits: Buffer, out: Buffer
+) -> None:
+    """Write gamma to each step's row of `out`."""
+    backward = _passes(variant, block, pieces, seams, moves, back, exits)
+    for _ in backward.group:
+        for t, share in backward.steps():
+            alpha = backward.forward.alpha(t)
+            backward.group.emit(out, t, lambda j: (alpha[j] * share * backward.beta[j]).plain())
+
+
+class Tally(NamedTuple):
+    weights: Any  # of each piece
+    rows: Any  # out: gamma, summed by row of the evidence table
+    ends: Any  # out: gamma, summed over the sequences' first steps (row 0) and their last steps (row 1)
+
+
+@Kernel
+def expected_counts(
+    variant: Variant,
+    block: Block,
+    pieces: Pieces,
+    seams: Seams,
+    moves: Moves,
+    back: Moves,
+    exits: Buffer,
+    tally: Tally,
+    pairs: Pairs,
+) -> None:
+    """Add gamma to the tally and xi to the pairs."""
+    backward = _passes(variant, block, pieces, seams, moves, back, exits)
+    group, before = backward.group, backward.group.vector()
+    backward.operator.open_pairs(pairs)
+    for _ in group:
+        weight = group.number.of(group.field(tally.weights))
+        for t, unweighted in backward.steps():
+            alpha, share = backward.forward.alpha(t), (unweighted * weight).masked(t < group.owned)
+
+            def gamma(j: Value) -> Value:
+                value: Value = (alpha[j] * share * backward.beta[j]).plain()
+                return value
+
+            def add_to_end(row: int, lanes: Value) -> None:
+                for j in before.states():
+                    tally.ends.row(row)[j] += where(lanes, gamma(j), 0.0).sum()
+
+            scatter([group.shaped(tally.rows).row(row) for row in group.rows(t)], group.size, gamma, add=True)
+            with when(t.equals(0), rarely=True):
+                add_to_end(0, group.field(pieces.opens) > 0)
+            with group.ending(t) as ending:
+                add_to_end(1, ending)
+            moving = share.masked(t < group.last)
+            for j in before.states():
+                before[j] = alpha[j] * moving
+            backward.operator.add_pairs(before, backward.ahead)
+    backward.operator.close_pairs()

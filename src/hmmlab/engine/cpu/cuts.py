@@ -1,0 +1,243 @@
+"""Cutting long sequences in time, so that one sequence fills the lanes and the threads.
+
+A piece needs the forward vector at its first step, and the backward one at its last. Most chains forget:
+a run from a flat guess, a little earlier, arrives at the true vector. That is checked at every seam, and
+mended where it failed. For chains that do not forget, the vectors come from each piece's transfer
+matrix or, with many states, from a pass through the pieces in order.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hmmlab.arrays import Bools, Floats, Ints
+from hmmlab.engine.cpu.forward import Seams
+from hmmlab.engine.cpu.group import Pieces
+from hmmlab.engine.cpu.job import NO_ROWS, Job
+from hmmlab.engine.cpu.numbers import Best
+from hmmlab.engine.cpu.operators import LANES
+
+SHORTEST_CUT = 512  # steps
+WORTH_CUTTING = 60e3  # nanoseconds of a sequence's work, were all lanes busy
+CHAINS = 2 * LANES  # the fewest that are worth having
+CACHED = 2**15  # states times steps of a piece whose group's table stays in the cache
+KEPT = 2**19  # states times steps of a piece, at most: its group's table is then 32 MB
+FIRST_WARM_UP = 32  # steps
+SEAM = 2e-13  # the relative error allowed in each entry at a seam; later steps cannot enlarge it
+ROUNDS = 3  # of mending all bad seams at once, before going through them in order
+TRANSFER = 12  # transfer matrices pay while they multiply the longest sequence's work by less than this
+
+_NO_SCALES = np.empty(0)
+
+
+class Part(NamedTuple):
+    """Pieces to run together: of whole sequences, or of cut ones."""
+
+    pieces: Pieces
+    sequences: Ints  # the one that each piece belongs to
+    cut: bool = False
+    warm_up: int | None = None  # the steps in which the chain forgets, if it does
+
+
+def whole(begin: Ints, length: Ints) -> Pieces:
+    yes = np.empty(len(begin), np.bool_)
+    yes.fill(True)
+    return Pieces(begin, length, yes, yes)
+
+
+def divide(job: Job, offsets: Ints) -> Iterator[Part]:
+    """The sequences that are not empty, as pieces."""
+    begin = offsets[:-1]
+    length, sequences = offsets[1:] - begin, np.arange(len(begin))
+    if np.count_nonzero(length) < len(length):
+        sequences = np.flatnonzero(length)
+        begin, length = begin[sequences], length[sequences]
+    if not len(length):
+        return
+    total = int(offsets[-1])
+    longest = total if len(length) == 1 else int(length.max())
+    limit = max(KEPT // job.size, math.isqrt(longest))
+    cached = max(CACHED // job.size, SHORTEST_CUT)
+    if longest <= min(
+        limit, max(SHORTEST_CUT, WORTH_CUTTING / (job.step_time * job.passes), min(total / CHAINS, 4 * cached))
+    ):
+        yield Part(whole(begin, length), sequences)
+        return
+    warm_up = _forgetting(job, int(begin[length.argmax()]), longest, min(longest // 16, limit // 2))
+    if warm_up is not None:
+        size = min(limit, max(cached, 16 * warm_up), max(total // CHAINS + 1, 2 * warm_up))
+    else:
+        size = min(limit, max(total // CHAINS + 1, SHORTEST_CUT) if job.size * total <= TRANSFER * longest else longest)
+    size = math.ceil(total / (CHAINS * math.ceil(total / (CHAINS * size)))) if total >= CHAINS * size else size
+    long = length > size + 1
+    if not long.all():
+        yield Part(whole(begin[~long], length[~long]), sequences[~long])
+    if long.any():
+        pieces, owners = _cut(begin[long], length[long], size)
+        yield Part(pieces, sequences[long][owners], True, warm_up)
+
+
+def _cut(begin: Ints, length: Ints, size: int) -> tuple[Pieces, Ints]:
+    """Each sequence in equal pieces of at most `size` transitions, and each piece's sequence."""
+    counts = -(-(length - 1) // size)
+    owners = np.repeat(np.arange(len(counts)), counts)
+    rank = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+    moves, counts = (length - 1)[owners], counts[owners]
+    first, last = rank * moves // counts, (rank + 1) * moves // counts
+    return Pieces(begin[owners] + first, last - first + 1, rank == 0, rank == counts - 1), owners
+
+
+def _normalised(logs: Floats) -> tuple[Floats, Floats]:
+    """Rows with a maximum of zero, and what was taken off. Impossible rows stay -inf."""
+    top = logs.max(axis=-1)
+    return logs - np.where(top > -np.inf, top, 0)[..., None], top
+
+
+def _gaps(a: Floats, b: Floats) -> Floats:
+    """The largest relative difference between two normalised vectors, beyond the rounding of their logs."""
+    with np.errstate(invalid="ignore"):
+        gaps = np.abs(a - b) - 1e-15 * np.abs(np.maximum(a, b))
+    return np.asarray(np.where(a == b, 0, gaps).max(axis=1))
+
+
+def _exits(job: Job, pieces: Pieces, entries: Floats, reverse: bool) -> Seams:
+    count = len(pieces.begin)
+    seams = Seams(entries, np.zeros((1, job.size)), np.empty((count, job.size)), np.empty(count), np.empty(count))
+    job.sweep(pieces, seams, reverse=reverse)
+    return seams
+
+
+def _guesses(job: Job, begin: Ints, length: Ints, reverse: bool = False) -> Floats:
+    """Where runs from a flat vector arrive."""
+    return _normalised(_exits(job, whole(begin, length), np.zeros((1, job.size)), reverse).exits)[0]
+
+
+def _forgetting(job: Job, begin: int, length: int, most: int) -> int | None:
+    """The steps after which a guess should have met the true vector, judged at four places of a sequence."""
+    places = begin + np.arange(1, 5).repeat(2) * ((length - 1) // 4)
+    steps = FIRST_WARM_UP
+    while steps <= most:
+        lengths = np.array([steps, 2 * steps] * 4)
+        guesses = _guesses(job, places - lengths, lengths + 1)
+        gap = _gaps(guesses[0::2], guesses[1::2]).max()
+        if gap < 1e-4:  # it shrinks geometrically; aim far below SEAM, as other places forget more slowly
+            return int(steps * max(2, math.log(1e-22) / math.log(max(gap, 1e-16))))
+        steps *= 3
+    return None
+
+
+class Direction:
+    """The vectors with which a part's pieces are entered, in one direction of time."""
+
+    def __init__(self, job: Job, part: Part, *, reverse: bool = False) -> None:
+        self.job, self.part, self.reverse = job, part, reverse
+        self.pieces = part.pieces.reversed() if reverse else part.pieces
+        self.step = -1 if reverse else 1
+        count = len(part.sequences)
+        first = job.chain.log_end if reverse else job.chain.log_start
+        if not part.cut:
+            self.entries, self.exits, self.scales = first[None], NO_ROWS, _NO_SCALES
+            return
+        self.entries, self.exits, self.scales = np.tile(first, (count, 1)), np.empty((count, job.size)), np.empty(count)
+        self.joined = np.flatnonzero(~self.pieces.opens)
+        """The pieces that carry on from another."""
+        self.certain = part.warm_up is None
+        if part.warm_up is not None:
+            self._warm_up(part.warm_up)
+        elif job.size * count <= TRANSFER * np.bincount(part.sequences).max():
+            self._transfer()
+        else:
+            seams = self.seams()
+            job.sweep(self.pieces, seams, np.flatnonzero(self.pieces.opens), reverse=reverse)
+            for ids in self._in_order():
+                self._carry(ids)
+                job.sweep(self.pieces, seams, ids, reverse=reverse)
+
+    def seams(self, closings: Floats | None = None) -> Seams:
+        closings = np.zeros((1, self.job.size)) if closings is None else closings
+        return Seams(self.entries, closings, self.exits, self.scales, np.empty(len(self.part.sequences)))
+
+    def _warm_up(self, steps: int) -> None:
+        before = self.joined - self.step
+        begin, length = self.pieces.begin[before], self.pieces.length[before]
+        run = np.minimum(length, steps + 1)
+        self.entries[self.joined] = _guesses(
+            self.job, begin if self.reverse else begin + length - run, run, self.reverse
+        )
+
+    def _transfer(self) -> None:
+        """Run each piece from each single state, and chain the resulting matrices together."""
+        size, before = self.job.size, self.joined - self.step
+        units = np.tile(np.where(np.eye(size), 0.0, -np.inf), (len(before), 1))
+        runs = whole(self.pieces.begin[before].repeat(size), self.pieces.length[before].repeat(size))
+        seams = _exits(self.job, runs, units, self.reverse)
+        matrices = np.empty((len(self.entries), size, size))
+        scales = _normalised(seams.scales.reshape(-1, size))[0]
+        matrices[self.joined] = seams.exits.reshape(-1, size, size) + scales[:, :, None]
+        add = np.maximum if self.job.number is Best else np.logaddexp
+        for ids in self._in_order():
+            terms = self.entries[ids - self.step, :, None] + matrices[ids]
+            self.entries[ids] = _normalised(add.reduce(terms, axis=1))[0]
+
+    def _in_order(self) -> Iterator[Ints]:
+        """The second pieces of all sequences, then the third, and so on."""
+        ids = np.flatnonzero(self.pieces.opens)
+        while len(ids := ids[~self.pieces.closes[ids]] + self.step):
+            yield ids
+
+    def _carry(self, ids: Ints) -> None:
+        self.entries[ids] = _normalised(self.exits[ids - self.step])[0]
+
+    def _broken(self, ids: Ints) -> Bools:
+        arrived, top = _normalised(self.exits[ids - self.step])
+        return np.asarray((_gaps(arrived, self.entries[ids]) > SEAM) & (top > -np.inf))  # impossible either way
+
+    def mend(self, rerun: Callable[[Ints], None] | None = None) -> Bools:
+        """After a run of all pieces, rerun those whose guess was wrong. Returns which they were."""
+        seams = self.seams()
+
+        def redo(ids: Ints) -> None:
+            self._carry(ids)
+            if rerun:
+                rerun(ids)
+            else:
+                self.job.sweep(self.pieces, seams, ids, reverse=self.reverse)
+
+        if not self.part.cut or self.certain:
+            return np.zeros(len(self.part.sequences), np.bool_)
+        return self.repair(self._broken, redo)
+
+    def repair(self, broken: Callable[[Ints], Bools], redo: Callable[[Ints], None]) -> Bools:
+        """Redo pieces until none disagrees with the one that it carries on from."""
+        redone = np.zeros(len(self.entries), np.bool_)
+
+        def fix(ids: Ints) -> bool:
+            ids = ids[broken(ids)]
+            if len(ids):
+                redo(ids)
+                redone[ids] = True
+            return bool(len(ids))
+
+        if all(fix(self.joined) for _ in range(ROUNDS)):
+            for ids in self._in_order():
+                fix(ids)
+        return redone
+
+    def add_totals(self, seams: Seams, totals: Floats) -> None:
+        """Write the log-likelihoods of the part's sequences."""
+        if self.part.cut:
+            shares = np.where(self.pieces.closes, seams.totals, self.scales + self.exits.max(axis=1))
+            add_up(self.part, shares, totals)
+        else:
+            add_up(self.part, seams.totals, totals)
+
+
+def add_up(part: Part, shares: Floats, totals: Floats) -> None:
+    """Write each sequence's sum of its pieces' shares."""
+    if part.cut:
+        firsts = np.flatnonzero(part.pieces.opens)
+        totals[part.sequences[firsts]] = np.add.reduceat(shares, firsts)
+    else:
+        totals[part.sequences] = shares

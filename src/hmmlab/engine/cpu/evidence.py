@@ -1,0 +1,82 @@
+"""Log-likelihoods, converted to rows in a kernel's arithmetic."""
+
+from typing import Any
+
+import numpy as np
+
+from hmmlab.arrays import Array, Floats, Ints, spans
+from hmmlab.engine.cpu.group import Block, Pieces
+from hmmlab.engine.cpu.kernel import Kernel
+from hmmlab.engine.cpu.numbers import Best, Number, finite
+from hmmlab.engine.cpu.operators import LANES
+from hmmlab.engine.cpu.rows import put
+from hmmlab.engine.cpu.vectors import Buffer, Variable, blocks, loop, minimum, when
+from hmmlab.engine.inputs import Evidence, Table, Tabulated
+
+# Rows whose largest likelihood lies between this and 1 need no shift, which saves a load at each step.
+_UNSHIFTED = np.log(0.02)
+
+
+@Kernel
+def _convert(number: type[Number], logs: Buffer, table: Buffer, shifts: Buffer) -> None:
+    size, shifted = logs.length, shifts.length > 0
+    for first in loop(table.length, step=LANES):
+        at = minimum(first, table.length - LANES)  # the last block overlaps the one before it
+        top = Variable(0.0, LANES)
+        with when(shifted):
+            top.value = finite(Best.total(lambda: (Best(logs.row(j).load(at, LANES)) for j in loop(size)), LANES).value)
+            if number is Best:  # a shift on the grid keeps equal likelihoods equal after rounding
+                top.value = Best.from_log(top.value).value
+            shifts[at] = top.value
+        rows = [table.row(at + lane) for lane in range(LANES)]
+        for j, count in blocks(size, 2 // number.PARTS):
+            entries = [number.from_log(logs.row(j + i).load(at, LANES) - top.value) for i in range(count)]
+            put(rows, j * number.PARTS, [part for entry in entries for part in entry.parts])
+
+
+def _rows(logs: Floats, number: type[Number], *, shift: bool) -> tuple[Floats, Floats, Floats]:
+    """The table, the shifts and the logs of a `Block`, from (rows, K) log-likelihoods."""
+    if len(logs) < LANES:
+        logs = logs.take(np.arange(LANES), axis=0, mode="clip")
+    by_state = np.ascontiguousarray(logs.T, dtype=np.float64)
+    table, shifts = np.empty((len(logs), len(by_state) * number.PARTS)), np.empty(len(logs) if shift else 0)
+    _convert(number, by_state, table, shifts)
+    return table, shifts, by_state
+
+
+def table_rows(table: Table, number: type[Number]) -> Any:
+    if number not in table.layouts:
+        tops = table.logs.max(axis=1)
+        table.layouts[number] = _rows(table.logs, number, shift=bool(tops.min() < _UNSHIFTED or tops.max() > 0))
+    return table.layouts[number]
+
+
+class Source:
+    """The evidence for some pieces. `values` has an observation for each row of their block's table."""
+
+    def __init__(self, evidence: Evidence, pieces: Pieces, ids: Ints) -> None:
+        self._evidence, self.ids = evidence, ids
+        self._firsts = pieces.begin[ids]
+        if isinstance(evidence, Tabulated):
+            self.values, self._index = evidence.table.values, evidence.rows
+        else:
+            lengths = pieces.length[ids]
+            self.values = _take(evidence.values, self._firsts, lengths)
+            self._firsts, self._index = np.cumsum(lengths) - lengths, np.arange(len(self.values), dtype=np.int32)
+            self._logs = evidence.log_density(self.values)
+
+    def block(self, number: type[Number]) -> Block:
+        if isinstance(self._evidence, Tabulated):
+            return Block(self.ids, self._firsts, self._index, *table_rows(self._evidence.table, number))
+        return Block(self.ids, self._firsts, self._index, *_rows(self._logs, number, shift=True))
+
+
+def _take(values: Array, begins: Ints, lengths: Ints) -> Array:
+    """Some stretches of rows, end to end."""
+    if (begins[1:] == begins[:-1] + lengths[:-1]).all():
+        return values[begins[0] : begins[-1] + lengths[-1]]
+    if lengths[-1] < 64:  # a slice costs as much as 64 indices
+        return values.take(spans(begins, lengths), axis=0)
+    return np.concatenate(
+        [values[begin : begin + n] for begin, n in zip(begins.tolist(), lengths.tolist(), strict=True)]
+    )

@@ -1,0 +1,105 @@
+"""The forward recursion, in any arithmetic and either direction of time.
+
+    alpha[t] = predicted[t] * evidence[t]        predicted[t + 1] = alpha[t] @ A
+
+Run in reverse, on the transposed matrix and from the end probabilities, `predicted` is the textbook's beta.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Generic, NamedTuple
+
+from hmmlab.engine.cpu.group import Block, Group, Pieces, Variant
+from hmmlab.engine.cpu.kernel import Kernel
+from hmmlab.engine.cpu.numbers import FLOOR, N, Vector
+from hmmlab.engine.cpu.operators import Moves
+from hmmlab.engine.cpu.rows import put
+from hmmlab.engine.cpu.vectors import Buffer, Value, Variable, loop, scratch, splat, when, where
+
+RESCALE = 8  # steps between rescalings; a vector that falls too far between two trips the guard
+
+# Products under 1e-308 are lost. Normalised by no less than this, they are probabilities under 1e-258.
+NORMALISER = 1e-50
+
+
+class Seams(NamedTuple):
+    """Each piece's vectors at its two ends, as logarithms. One row serves all the pieces."""
+
+    entries: Any  # `predicted` at the first step
+    closings: Any  # beta at the last step
+    exits: Any  # out: `predicted` at the last step, rescaled; empty if not wanted
+    scales: Any  # out: the log of what `exits` was divided by
+    totals: Any  # out: the log of alpha . closing at the last step
+
+
+class Forward(Generic[N]):
+    def __init__(self, group: Group[N], moves: Moves, seams: Seams, *, keep: bool) -> None:
+        self.group, self.seams, self.operator = group, seams, group.operator(moves)
+        self.predicted, self.closing, self._latest = group.vector(), group.vector(), group.vector()
+        self._kept = scratch(group.longest, group.size * (group.number.PARTS * group.width)) if keep else None
+
+    def alpha(self, t: Value) -> Vector[N]:
+        """The vector of step t, which must be the latest unless all are kept."""
+        group = self.group
+        return self._latest if self._kept is None else Vector(group.number, group.size, group.width, self._kept.row(t))
+
+    def steps(self) -> Iterator[Value]:
+        """Advance the group from its entries, and yield each step while its vectors are at hand."""
+        group, seams, predicted = self.group, self.seams, self.predicted
+        group.read(seams.entries, predicted)
+        group.read(seams.closings, self.closing)
+        scale, exit_scale, total = (Variable(0.0, group.width) for _ in range(3))
+        for t in loop(group.steps):
+            with when((t % RESCALE).equals(RESCALE - 1)):
+                scale.value += group.number.rescale(predicted)
+            alpha, before = self.alpha(t), scale.value
+            for j, evidence in group.evidence(t):
+                alpha[j] = predicted[j] * evidence
+            scale.value += group.shift(t)
+            yield t
+            with group.ending(t) as ending:
+                likelihood = alpha.dot(self.closing)
+                likelihood.require(FLOOR, ending)
+                total.value = where(ending, scale.value + likelihood.log(), total.value)
+                with when(seams.exits.length > 0):
+                    exit_scale.value = where(ending, before + group.number.rescale(predicted), exit_scale.value)
+                    group.write(seams.exits, predicted, ending)
+            with when(t + 1 < group.steps):
+                self.operator.advance(alpha, predicted)
+        group.record(seams.totals, total.value)
+        with when(seams.exits.length > 0):
+            group.record(seams.scales, exit_scale.value)
+
+    def run(self) -> None:
+        for _ in self.steps():
+            pass
+
+
+@Kernel
+def forward(
+    variant: Variant, block: Block, pieces: Pieces, seams: Seams, moves: Moves, reverse: Value, out: Buffer
+) -> None:
+    """The seams' outputs, and for each step a row of `out`, as `variant.output` says.
+
+    - "filtered": P(state | the observations up to this one)
+    - "predicted": log P(state | the observations before this one)
+    - "scores": log P(this observation | those before it), in one column
+    """
+    group: Group[Any] = Group(variant, block, pieces, seams.entries.shape[1], reverse)
+    recursion = Forward(group, moves, seams, keep=False)
+    predicted = recursion.predicted
+    for _ in group:
+        for t in recursion.steps():
+            alpha = recursion.alpha(t)
+            if variant.output in ("filtered", "scores"):
+                mass = alpha.sum()
+                mass.require(NORMALISER, t < group.owned)
+            if variant.output == "filtered":
+                share = group.number.of(splat(1.0)) / mass
+                group.emit(out, t, lambda j: (alpha[j] * share).plain())
+            if variant.output == "scores":
+                put(group.places(out, t), splat(0), [(mass / predicted.sum()).log() + group.shift(t)])
+            if variant.output == "predicted":
+                for j in predicted.states():
+                    predicted[j].require(FLOOR)  # an entry vector has not been through the guard
+                share = group.number.of(splat(1.0)) / predicted.sum()
+                group.emit(out, t, lambda j: (predicted[j] * share).log())

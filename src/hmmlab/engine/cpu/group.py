@@ -1,0 +1,177 @@
+"""A group of chains that advance together, one in each lane, longest first.
+
+A lane whose chain has ended runs on, on whatever evidence follows, and its results are masked.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, Generic, NamedTuple
+
+from hmmlab.engine.cpu.numbers import N, Number, Vector
+from hmmlab.engine.cpu.operators import Moves, Operator
+from hmmlab.engine.cpu.rows import columns, gather, scatter
+from hmmlab.engine.cpu.vectors import (
+    INT32,
+    Buffer,
+    Size,
+    Value,
+    Variable,
+    branches,
+    join,
+    loop,
+    maximum,
+    minimum,
+    scratch,
+    shuffle,
+    splat,
+    when,
+    where,
+)
+
+
+class Variant(NamedTuple):
+    """What is fixed when a kernel is compiled."""
+
+    number: type[Number]
+    operator: type[Operator[Any]]
+    width: int
+    size: int | None  # the number of states, where it is so small that vectors should live in registers
+    dtype: str  # of `Block.rows`
+    output: str
+
+
+class Pieces(NamedTuple):
+    """Stretches of sequences. Neighbours in a sequence share a step, which belongs to the later one."""
+
+    begin: Any
+    length: Any  # at least 1
+    opens: Any  # whether the piece starts its sequence
+    closes: Any  # whether it ends it
+
+    def reversed(self) -> "Pieces":
+        return Pieces(self.begin, self.length, self.closes, self.opens)
+
+
+class Block(NamedTuple):
+    """Some pieces and their evidence. Step t of piece ids[i] has row rows[firsts[i] + t] of the table."""
+
+    ids: Any  # longest first
+    firsts: Any
+    rows: Any
+    table: Any  # (rows, K * parts), divided by exp(shifts)
+    shifts: Any  # empty if all are zero
+    logs: Any  # (K, rows), as the family gave them
+
+
+class Group(Generic[N]):
+    """Iterating over it takes each group of a block in turn."""
+
+    def __init__(
+        self, variant: Variant, block: Block, pieces: Pieces, size: Size, reverse: Value | None = None
+    ) -> None:
+        self.variant, self.block, self.pieces, self.reverse = variant, block, pieces, reverse
+        self.number: type[N] = variant.number  # type: ignore[assignment]
+        self.size: Size = variant.size or size
+        self.width = variant.width
+        self.longest: Value = pieces.length[block.ids[0]]
+        self._table = self.shaped(block.table, self.number.PARTS)
+        self._rows = scratch(self.longest // 8 + 1, self.width, 8, element=INT32)
+        self._sink = scratch(splat(self.size))
+
+    def vector(self) -> Vector[N]:
+        return Vector(self.number, self.size, self.width)
+
+    def operator(self, moves: Moves) -> Operator[N]:
+        return self.variant.operator(self.number, moves, self.size, self.width)
+
+    def shaped(self, table: Buffer, parts: int = 1) -> Buffer:
+        """The table, with a row length that is a constant where the number of states is."""
+        return Buffer(table.pointer, table.element, (table.length, self.size * parts))
+
+    def __iter__(self) -> Iterator[None]:
+        count = self.block.ids.length
+        for first in loop(count, step=self.width):
+            # Spare lanes repeat the last piece, and own none of its steps.
+            places = [minimum(first + lane, count - 1) for lane in range(self.width)]
+            self.ids = [self.block.ids[place] for place in places]
+            self.real = join([first + lane for lane in range(self.width)]) < count
+            self.begin = self.field(self.pieces.begin)
+            self.last = self.field(self.pieces.length) - 1
+            self.closes = self.field(self.pieces.closes) > 0
+            self.owned = where(self.real, self.last + where(self.closes, 1, 0), 0)
+            self.steps = self.last[0] + 1
+            for lane in loop(splat(self.width)):
+                self._stage(lane, minimum(first + lane, count - 1))
+            yield
+
+    def _stage(self, lane: Value, place: Value) -> None:
+        """Copy a lane's row numbers, eight steps at a time, to where a step finds those of all lanes."""
+        index, first = self.block.rows, self.block.firsts[place]
+        last = first + self.pieces.length[self.block.ids[place]] - 1
+        for t in loop(self.steps, step=8):
+            rows = self._rows.row(t // 8).row(lane)
+            low = first + t if self.reverse is None else where(self.reverse, last - t - 7, first + t)
+            for inside in branches((low >= 0) & (low + 8 <= index.length)):
+                if inside:
+                    rows[0] = index.load(low, 8)
+                else:
+                    for i in loop(splat(8)):
+                        rows[i] = index[maximum(minimum(low + i, index.length - 1), 0)]
+            if self.reverse is not None:
+                with when(self.reverse):
+                    rows[0] = shuffle(rows.load(0, 8), rows.load(0, 8), range(7, -1, -1))
+
+    def field(self, array: Buffer) -> Value:
+        """Each lane's entry of an array with one for each piece."""
+        return join([array[i] for i in self.ids])
+
+    def record(self, array: Buffer, values: Value) -> None:
+        """The reverse of `field`."""
+        for lane, i in enumerate(self.ids):
+            array[i] = values[lane]
+
+    def rows(self, t: Value) -> list[Value]:
+        """Each lane's row of the evidence table at step t."""
+        return [self._rows.row(t // 8).row(lane)[t % 8] for lane in range(self.width)]
+
+    def evidence(self, t: Value) -> Iterator[tuple[Value, N]]:
+        """Each state and its likelihood of step t's observation, up to `shift`."""
+        return gather([self._table.row(row) for row in self.rows(t)], self.number, self.size)
+
+    def shift(self, t: Value) -> Value:
+        """The log of the factor that `evidence` leaves out."""
+        shift = Variable(0.0, self.width)
+        with when(self.block.shifts.length > 0):
+            shift.value = join([self.block.shifts[row] for row in self.rows(t)])
+        return shift.value
+
+    @contextlib.contextmanager
+    def ending(self, t: Value) -> Iterator[Value]:
+        """Run the body only if t is the last step in some lanes, which it is given."""
+        with when(t >= self.last[self.width - 1], rarely=True), when(self.last.equals(t).any()):
+            yield self.last.equals(t)
+
+    def read(self, logs: Buffer, vector: Vector[N]) -> None:
+        """Fill a vector from each piece's row of logarithms, or from the one row that they share."""
+        rows = [logs.row(minimum(i, logs.length - 1)) for i in self.ids]
+        for j in vector.states():
+            vector[j] = self.number.from_log(*columns(rows, j, 1))
+
+    def write(self, logs: Buffer, vector: Vector[N], lanes: Value) -> None:
+        """Write a vector's logarithms to the rows of the pieces in some lanes, if there are rows."""
+        with when(logs.length > 0):
+            rows = [logs.row(i).unless(~lanes[lane], self._sink) for lane, i in enumerate(self.ids)]
+            for j in loop(splat(self.size)):
+                value = vector[j].log()
+                for lane, row in enumerate(rows):
+                    row[j] = value[lane]
+
+    def places(self, table: Buffer, t: Value) -> list[Buffer]:
+        """Each lane's row for step t in a table of all steps; a sink where it does not own the step."""
+        step = t if self.reverse is None else where(self.reverse, self.last - t, t)
+        rows = where(t < self.owned, self.begin + step, 0)
+        return [table.row(rows[lane]).unless(t >= self.owned[lane], self._sink) for lane in range(self.width)]
+
+    def emit(self, table: Buffer, t: Value, entry: Any) -> None:
+        """Write step t's row of a (T, K) result."""
+        scatter(self.places(self.shaped(table), t), self.size, entry)

@@ -1,0 +1,128 @@
+"""Shares pieces out: into groups of lanes, groups into blocks, and blocks into tasks for the threads.
+
+Every split depends on the data alone, never on the number of threads, and so does every sum.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from hmmlab.arrays import Floats, Ints
+from hmmlab.engine.cpu.evidence import Source
+from hmmlab.engine.cpu.forward import Seams, forward
+from hmmlab.engine.cpu.group import Block, Pieces, Variant
+from hmmlab.engine.cpu.numbers import Number, Real, Wide
+from hmmlab.engine.cpu.operators import LANES, Dense, choose, moves_of
+from hmmlab.engine.inputs import Chain, Evidence, Tabulated
+from hmmlab.engine.threads import checkpoint, spread
+
+# Rough times, in nanoseconds. They steer speed only.
+SHORTEST_BLOCK = 200e3  # less would not pay for waking a thread
+LONGEST_BLOCK = 30e6  # more would keep Ctrl-C waiting
+WORTH_UNROLLING = 20e3  # from here, a model of few states gets kernels compiled for its size
+
+BLOCKS = 16  # of a middling job: enough to share out evenly
+TASKS = 64  # at most, since each holds its own counts
+COMPUTED_BLOCK = 2**17  # log-likelihoods worked out at a time, which stay in the cache
+UNROLLED = 4  # the most states whose vectors fit in registers
+
+NO_ROWS = np.empty((0, 0))
+Result = TypeVar("Result")
+Launch = Callable[[Variant, Block, Source], Result | None]
+"""Runs a kernel on a block, and returns None or False if it gave up."""
+
+
+class Plan(NamedTuple):
+    width: int
+    unroll: bool
+    tasks: list[list[Ints]]  # each block of each task: the ids of its pieces, longest first
+
+
+class Job:
+    """One question about one chain and its evidence."""
+
+    def __init__(self, chain: Chain, evidence: Evidence, number: type[Number] = Real, passes: int = 1) -> None:
+        self.chain, self.evidence, self.number, self.passes = chain, evidence, number, passes
+        self.size = size = len(chain.start)
+        self.operator = choose(chain, number)
+        self.tabulated = isinstance(evidence, Tabulated)
+        self.step_time = (size * size if self.operator is Dense else 4 * chain.n_edges) / 24 + size * (
+            0.3 if self.tabulated else 2
+        )
+        """Of one chain's step in one pass, with all lanes busy."""
+
+    def sweep(
+        self,
+        pieces: Pieces,
+        seams: Seams,
+        ids: Ints | None = None,
+        *,
+        reverse: bool = False,
+        output: str = "",
+        out: Floats = NO_ROWS,
+    ) -> None:
+        """Run the forward kernel on some of the pieces, or on all."""
+
+        def launch(variant: Variant, block: Block, _: Source) -> bool:
+            return forward(variant, block, pieces, seams, moves_of(self.chain, variant, reverse), reverse, out)
+
+        self.run(launch, pieces, self.plan(pieces, ids), output)
+
+    def plan(self, pieces: Pieces, ids: Ints | None = None, *, held: int = 0) -> Plan:
+        """Split the pieces. `held` is the number of floats in a task's result."""
+        if ids is None:
+            ids = np.arange(len(pieces.length))
+        if len(ids) == 1:
+            return Plan(1, False, [[ids]])
+        lengths = pieces.length[ids]
+        longest = int(lengths.max())
+        if lengths.min() < longest:
+            order = np.argsort((longest - lengths).astype(np.uint16 if longest < 2**16 else np.int64), kind="stable")
+            ids, lengths = ids[order], lengths[order]
+        width = 1 if len(ids) <= (4 if self.size >= 32 else 2) else LANES
+        ends = np.cumsum(lengths[::width])
+        steps = int(ends[-1]) * width
+        time = steps * self.step_time * self.passes * (3 if width == 1 else 1)
+        count = max(min(time / max(SHORTEST_BLOCK, 8 * held), BLOCKS), time / max(LONGEST_BLOCK, 8 * held))
+        count = count // 2 * 2 if self.tabulated else max(count, math.ceil(steps * self.size / COMPUTED_BLOCK))
+        unroll = time > WORTH_UNROLLING
+        if count < 2:
+            return Plan(width, unroll, [[ids]])
+        cuts = np.searchsorted(ends, np.arange(1, int(count)) * (ends[-1] / int(count)) + 0.5) * width
+        blocks = [ids[a:b] for a, b in pairwise([0, *cuts.tolist(), len(ids)]) if a < b]
+        each = -(-len(blocks) // max(2, min(TASKS, 2**24 // (held + 1))))
+        return Plan(width, unroll, [blocks[i : i + each] for i in range(0, len(blocks), each)])
+
+    def run(
+        self,
+        launch: Launch[Result],
+        pieces: Pieces,
+        plan: Plan,
+        output: str = "",
+        add: Callable[[Result, Result], Result] | None = None,
+    ) -> list[Result]:
+        """Each task's result: the sum of its blocks'. A block that plain floats cannot do is redone in `Wide`."""
+
+        def run_block(ids: Ints) -> Result:
+            source = Source(self.evidence, pieces, ids)
+            block = source.block(self.number)
+            index = block.rows.dtype.char
+            size = self.size if plan.unroll and self.size <= UNROLLED else None
+            result = launch(Variant(self.number, self.operator, plan.width, size, index, output), block, source)
+            if not result:
+                exact = Variant(Wide, choose(self.chain, Wide), plan.width, None, index, output)
+                result = launch(exact, source.block(Wide), source)
+            assert result
+            return result
+
+        def run_task(blocks: Sequence[Ints]) -> Result:
+            result = run_block(blocks[0])
+            for ids in blocks[1:]:
+                checkpoint()
+                result = add(result, run_block(ids)) if add else run_block(ids)
+            return result
+
+        return spread(run_task, plan.tasks)

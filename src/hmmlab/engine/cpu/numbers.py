@@ -1,0 +1,303 @@
+"""The three arithmetics that the recursions run in. Each holds one number in each lane.
+
+- `Real`: probabilities as plain floats, rescaled now and then. The fastest, and exact while nothing
+  that matters underflows. A kernel gives up when it cannot be sure of that.
+- `Wide`: probabilities with an exponent that cannot underflow. Always exact.
+- `Best`: log-probabilities, with max for the sum: Viterbi's arithmetic.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+
+from hmmlab.arrays import Floats, log
+from hmmlab.engine.cpu.vectors import (
+    Buffer,
+    Size,
+    Value,
+    Variable,
+    give_up,
+    loop,
+    maximum,
+    minimum,
+    scratch,
+    splat,
+    where,
+)
+
+# Underflow changes a prediction by at most K * 1e-308 of a rescaled vector. An entry above this floor
+# is therefore right to the last bit, and if all entries are, nothing that was lost can ever matter.
+FLOOR = 1e-250
+
+# Viterbi scores are multiples of this. Their sums are then exact (below 2^17), so the path does not
+# depend on where a sequence is cut. It is within 2 * T * GRID of the best path's log-probability.
+GRID = 2.0**-36
+
+_LN2 = math.log(2)
+_ROUNDER = 1.5 * 2.0**52  # adding it rounds a float to a whole number, which lands in the lowest bits
+
+
+def _power_of_two(exponent: Value) -> Value:
+    """2^exponent for whole numbers up to 1023; zero below -1022 and for NaN."""
+    return ((maximum(exponent, -1023.0) + (_ROUNDER + 1023)).reinterpreted() << 52).reinterpreted()
+
+
+def _exponent(x: Value) -> Value:
+    """floor(log2(x)) as a float; -1023 for zero."""
+    return ((x.reinterpreted() >> 52) | splat(2.0**52).reinterpreted()).reinterpreted() - (2.0**52 + 1023)
+
+
+def _polynomial(x: Value, coefficients: list[float]) -> Value:
+    result = x * coefficients[-1] + coefficients[-2]
+    for coefficient in reversed(coefficients[:-2]):
+        result = result * x + coefficient
+    return result
+
+
+class Number(ABC):
+    """A number of some semiring, stored as `PARTS` floats."""
+
+    PARTS: ClassVar[int] = 1
+    ZERO: ClassVar[tuple[float, ...]]
+
+    def __init__(self, *parts: Value) -> None:
+        self.parts = parts
+        self.value = parts[0]
+
+    @classmethod
+    def zero(cls, width: int) -> Self:
+        return cls(*(splat(part, width) for part in cls.ZERO))
+
+    def masked(self, keep: Value, other: Self | None = None) -> Self:
+        """This number in the lanes to keep, and `other`, or zero, in the rest."""
+        rest: Sequence[Value | float] = other.parts if other else self.ZERO
+        return type(self)(*(where(keep, a, b) for a, b in zip(self.parts, rest, strict=True)))
+
+    def require(self, floor: float, lanes: Value | None = None) -> None:  # noqa: B027
+        """Give up if underflow could have spoilt a number below `floor`, in the given lanes."""
+
+    @abstractmethod
+    def __mul__(self, other: Self) -> Self: ...
+
+    @classmethod
+    @abstractmethod
+    def total(cls, terms: Callable[[], Iterator[Self]], width: int) -> Self:
+        """The sum of the terms that a loop yields."""
+
+    @classmethod
+    @abstractmethod
+    def from_log(cls, x: Value) -> Self: ...
+
+    @abstractmethod
+    def log(self) -> Value: ...
+
+    @classmethod
+    @abstractmethod
+    def rescale(cls, vector: "Vector[Self]") -> Value:
+        """Bring the largest entry close to one, without rounding, and return the log of the divisor."""
+
+    @staticmethod
+    @abstractmethod
+    def stored(probabilities: Floats) -> Floats:
+        """Probabilities in this arithmetic, with the parts on a new last axis."""
+
+
+class Simple(Number):
+    """A number of one float, whose sums can be kept in a register."""
+
+    @abstractmethod
+    def __add__(self, other: Self) -> Self: ...
+
+    @classmethod
+    def total(cls, terms: Callable[[], Iterator[Self]], width: int) -> Self:
+        total = Variable(cls.zero(width).value)
+        for term in terms():
+            total.value = (term + cls(total.value)).value
+        return cls(total.value)
+
+
+class Probability(Number):
+    """A number of the sum-product semiring."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, x: Value) -> Self: ...
+
+    @abstractmethod
+    def plain(self) -> Value: ...
+
+    @abstractmethod
+    def __truediv__(self, other: Self) -> Self: ...
+
+
+class Real(Simple, Probability):
+    ZERO = (0.0,)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.value + other.value)
+
+    def __mul__(self, other: Self) -> Self:
+        return type(self)(self.value * other.value)
+
+    def __truediv__(self, other: Self) -> Self:
+        return type(self)(self.value / other.value)
+
+    def require(self, floor: float, lanes: Value | None = None) -> None:
+        give_up(self.value < floor if lanes is None else (self.value < floor) & lanes)
+
+    @classmethod
+    def of(cls, x: Value) -> Self:
+        return cls(x)
+
+    def plain(self) -> Value:
+        return self.value
+
+    @classmethod
+    def from_log(cls, x: Value) -> Self:
+        return cls(Wide.from_log(x).plain())
+
+    def log(self) -> Value:
+        return Wide.of(self.value).log()
+
+    @classmethod
+    def rescale(cls, vector: "Vector[Self]") -> Value:
+        exponent = _exponent(vector.largest(lambda entry: entry.value))
+        factor = _power_of_two(0 - exponent)
+        for j in vector.states():
+            vector[j] = cls(vector[j].value * factor)
+        return exponent * _LN2
+
+    @staticmethod
+    def stored(probabilities: Floats) -> Floats:
+        return probabilities[..., None]
+
+
+class Wide(Probability):
+    """value * 2^exponent. The exponent is a whole float, or -inf for zero; the value stays near 1."""
+
+    PARTS = 2
+    ZERO = (0.0, -math.inf)
+
+    @property
+    def exponent(self) -> Value:
+        return self.parts[1]
+
+    def __mul__(self, other: Self) -> Self:
+        return type(self)(self.value * other.value, self.exponent + other.exponent)
+
+    def __truediv__(self, other: Self) -> Self:
+        return type(self)(self.value / other.value, self.exponent - other.exponent)
+
+    def shifted(self, exponent: Value) -> Self:
+        """This number times 2^exponent."""
+        return type(self)(self.value, self.exponent + exponent)
+
+    def tidied(self) -> Self:
+        """The same number, with its value between 0.7 and 1.42."""
+        excess = _exponent(self.value * math.sqrt(2))
+        return type(self)(self.value * _power_of_two(0 - excess), self.exponent + excess)
+
+    @classmethod
+    def total(cls, terms: Callable[[], Iterator[Self]], width: int) -> Self:
+        top = Best.total(lambda: (Best(term.exponent) for term in terms()), width).value
+        value = Real.total(lambda: (Real(term.value * _power_of_two(term.exponent - top)) for term in terms()), width)
+        return cls(value.value, top)
+
+    @classmethod
+    def of(cls, x: Value) -> Self:
+        return cls(x, where(x > 0, 0.0, -math.inf)).tidied()
+
+    def plain(self) -> Value:
+        return self.value * _power_of_two(self.exponent)
+
+    @classmethod
+    def from_log(cls, x: Value) -> Self:
+        bits = x * (1 / _LN2)
+        whole = (bits + _ROUNDER) - _ROUNDER
+        rest = minimum(maximum(bits - whole, -0.5), 0.5)  # NaN for -inf, and noise beyond 2^51
+        return cls(_polynomial(rest, [_LN2**n / math.factorial(n) for n in range(13)]), whole)
+
+    def log(self) -> Value:
+        tidy = self.tidied()
+        s = (tidy.value - 1) / (tidy.value + 1)  # log(value) = 2 atanh(s), and |s| < 0.172
+        return s * _polynomial(s * s, [2 / n for n in range(1, 21, 2)]) + tidy.exponent * _LN2
+
+    @classmethod
+    def rescale(cls, vector: "Vector[Self]") -> Value:
+        top = vector.largest(lambda entry: entry.exponent)
+        for j in vector.states():
+            vector[j] = vector[j].shifted(0 - finite(top)).tidied()
+        return top * _LN2
+
+    @staticmethod
+    def stored(probabilities: Floats) -> Floats:
+        value, exponent = np.frexp(probabilities)
+        return np.stack([2 * value, np.where(value > 0, exponent - 1, -np.inf)], axis=-1)
+
+
+class Best(Simple):
+    ZERO = (-math.inf,)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(maximum(other.value, self.value))
+
+    def __mul__(self, other: Self) -> Self:
+        return type(self)(self.value + other.value)
+
+    @classmethod
+    def from_log(cls, x: Value) -> Self:
+        return cls((x + _ROUNDER * GRID) - _ROUNDER * GRID)
+
+    def log(self) -> Value:
+        return self.value
+
+    @classmethod
+    def rescale(cls, vector: "Vector[Self]") -> Value:
+        top = vector.largest(lambda entry: entry.value)
+        for j in vector.states():
+            vector[j] = cls(vector[j].value - finite(top))
+        return top
+
+    @staticmethod
+    def stored(probabilities: Floats) -> Floats:
+        return ((log(probabilities) + _ROUNDER * GRID) - _ROUNDER * GRID)[..., None]
+
+
+def finite(top: Value) -> Value:
+    """A maximum that is safe to subtract: zero where it is -inf."""
+    return where(top > -math.inf, top, 0.0)
+
+
+N = TypeVar("N", bound=Number)
+
+
+class Vector(Generic[N]):
+    """A number for each of `size` states, in each of `width` lanes."""
+
+    def __init__(self, number: type[N], size: Size, width: int, space: Buffer | None = None) -> None:
+        self.number, self.size, self.width = number, size, width
+        # With one lane, the dense product writes whole tiles, which can reach past the last state.
+        self.space = space or scratch(size * number.PARTS * width + (7 if width == 1 else 0))
+
+    def states(self) -> Iterator[Value]:
+        return loop(self.size)
+
+    def __getitem__(self, j: Value) -> N:
+        parts = range(self.number.PARTS)
+        return self.number(*(self.space.load((j * len(parts) + part) * self.width, self.width) for part in parts))
+
+    def __setitem__(self, j: Value, entry: N) -> None:
+        for part, value in enumerate(entry.parts):
+            self.space[(j * len(entry.parts) + part) * self.width] = value
+
+    def largest(self, key: Callable[[N], Value]) -> Value:
+        return Best.total(lambda: (Best(key(self[j])) for j in self.states()), self.width).value
+
+    def sum(self) -> N:
+        return self.number.total(lambda: (self[j] for j in self.states()), self.width)
+
+    def dot(self, other: "Vector[N]") -> N:
+        return self.number.total(lambda: (self[j] * other[j] for j in self.states()), self.width)

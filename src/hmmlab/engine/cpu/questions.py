@@ -1,0 +1,140 @@
+"""The engine on the processor. `hmmlab.engine` documents these functions."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from hmmlab.arrays import Bools, Floats, Ints
+from hmmlab.engine.cpu import backward
+from hmmlab.engine.cpu import viterbi as max_plus
+from hmmlab.engine.cpu.cuts import Direction, add_up, divide
+from hmmlab.engine.cpu.evidence import Source
+from hmmlab.engine.cpu.group import Block, Variant
+from hmmlab.engine.cpu.job import NO_ROWS, Job
+from hmmlab.engine.cpu.numbers import Best
+from hmmlab.engine.cpu.operators import moves_of, transition_counts
+from hmmlab.engine.inputs import Chain, Collect, Counts, Evidence, Statistics, Tabulated, added
+
+
+def _empty_totals(chain: Chain, offsets: Ints) -> Floats:
+    """The log-likelihood that each sequence keeps if it is empty."""
+    totals = np.zeros(len(offsets) - 1)
+    return totals if chain.end is None else totals - np.inf
+
+
+def forward(
+    chain: Chain, evidence: Evidence, offsets: Ints, output: str = "", out: Floats = NO_ROWS, reverse: bool = False
+) -> Floats:
+    job, totals = Job(chain, evidence), _empty_totals(chain, offsets)
+    closing = (chain.log_start if reverse else chain.log_end)[None]
+    for part in divide(job, offsets):
+        way = Direction(job, part, reverse=reverse)
+        seams = way.seams(closing)
+        sweep = functools.partial(job.sweep, way.pieces, seams, reverse=reverse, output=output, out=out)
+        sweep()
+        way.mend(sweep)
+        way.add_totals(seams, totals)
+    return totals
+
+
+def posterior(chain: Chain, evidence: Evidence, offsets: Ints, out: Floats) -> Floats:
+    job, totals = Job(chain, evidence, passes=3), _empty_totals(chain, offsets)
+    for part in divide(job, offsets):
+        ahead, back = Direction(job, part), Direction(job, part, reverse=True)
+        seams = ahead.seams(back.entries)
+
+        def launch(variant: Variant, block: Block, _: Source) -> bool:
+            moves = moves_of(chain, variant, False), moves_of(chain, variant, True)
+            return backward.posterior(variant, block, part.pieces, seams, *moves, back.exits, out)
+
+        job.run(launch, part.pieces, job.plan(part.pieces))
+        if part.cut and (mended := ahead.mend() | back.mend()).any():
+            job.run(launch, part.pieces, job.plan(part.pieces, np.flatnonzero(mended)))
+        ahead.add_totals(seams, totals)
+    return totals
+
+
+class _Sums(NamedTuple):
+    """Counts as the kernels leave them. None stands for zeros."""
+
+    ends: Floats
+    dense: Floats | None
+    edges: Floats | None
+    emissions: Statistics
+
+    def plus(self, other: "_Sums") -> "_Sums":
+        def add(a: Floats | None, b: Floats | None) -> Floats | None:
+            return b if a is None else a if b is None else np.add(a, b, out=a)
+
+        emissions = added(self.emissions, other.emissions)
+        return _Sums(self.ends + other.ends, add(self.dense, other.dense), add(self.edges, other.edges), emissions)
+
+
+def expect(chain: Chain, evidence: Evidence, offsets: Ints, collect: Collect, weights: Floats) -> tuple[Floats, Counts]:
+    job, totals = Job(chain, evidence, passes=4), _empty_totals(chain, offsets)
+    table = evidence.table if isinstance(evidence, Tabulated) else None
+    held = chain.n_edges + (table.logs.size if table else 0)
+    found: list[_Sums] = []
+    for part in divide(job, offsets):
+        ahead, back = Direction(job, part), Direction(job, part, reverse=True)
+        seams, shares = ahead.seams(back.entries), weights[part.sequences]
+
+        def launch(variant: Variant, block: Block, source: Source) -> _Sums | None:
+            moves = moves_of(chain, variant, False), moves_of(chain, variant, True)
+            tally = backward.Tally(shares, np.zeros((len(block.table), job.size)), np.zeros((2, job.size)))
+            pairs = variant.operator.no_pairs(chain)
+            if not backward.expected_counts(variant, block, part.pieces, seams, *moves, back.exits, tally, pairs):
+                return None
+            rows = tally.rows[: len(source.values)]
+            dense, edges = (sums if sums.size else None for sums in pairs)
+            return _Sums(tally.ends, dense, edges, (rows,) if table else collect(source.values, rows))
+
+        plan = job.plan(part.pieces, held=held)
+        sums = job.run(launch, part.pieces, plan, add=_Sums.plus)
+        if part.cut and (mended := ahead.mend() | back.mend()).any():
+            stale = [i for i, task in enumerate(plan.tasks) if any(mended[ids].any() for ids in task)]
+            fresh = job.run(launch, part.pieces, plan._replace(tasks=[plan.tasks[i] for i in stale]), add=_Sums.plus)
+            for i, task in zip(stale, fresh, strict=True):
+                sums[i] = task
+        found += sums
+        ahead.add_totals(seams, totals)
+    if not found:
+        values = evidence.table.values if isinstance(evidence, Tabulated) else evidence.values
+        none = np.zeros((2, job.size))
+        return totals, Counts(none[0], transition_counts(chain, None, None), none[1], collect(values[:0], none[:0]))
+    ends, dense, edges, emissions = functools.reduce(_Sums.plus, found)
+    emissions = collect(table.values, emissions[0]) if table else emissions
+    return totals, Counts(ends[0], transition_counts(chain, dense, edges), ends[1], emissions)
+
+
+def viterbi(chain: Chain, evidence: Evidence, offsets: Ints, out: Ints) -> Floats:
+    job, totals = Job(chain, evidence, Best, passes=2), _empty_totals(chain, offsets)
+    for part in divide(job, offsets):
+        pieces, count = part.pieces, len(part.sequences)
+        ahead, back = Direction(job, part), Direction(job, part, reverse=True)
+        seams, paths = ahead.seams(back.entries), max_plus.Paths(out, np.empty(count, np.int64), np.empty(count))
+
+        def launch(variant: Variant, block: Block, _: Source) -> bool:
+            return max_plus.viterbi(variant, block, pieces, seams, moves_of(chain, variant, False), paths)
+
+        def decode(ids: Ints | None = None) -> None:
+            job.run(launch, pieces, job.plan(pieces, ids))
+
+        def astray(ids: Ints) -> Bools:
+            return np.asarray(paths.lasts[ids] != out[pieces.begin[ids + 1]])
+
+        def stitch(ids: Ints) -> None:
+            back.entries[ids] = -np.inf
+            back.entries[ids, out[pieces.begin[ids + 1]]] = 0
+            decode(ids)
+
+        decode()
+        if part.cut:  # the backward scores only propose each piece's last state; the next piece decides it
+            ahead.mend(decode)
+            back.repair(astray, stitch)
+        ends = np.where(pieces.opens, chain.log_start[out[pieces.begin]], 0) + np.where(
+            pieces.closes, chain.log_end[paths.lasts], 0
+        )
+        add_up(part, np.where(seams.totals > -np.inf, paths.scores + ends, -np.inf), totals)
+    return totals

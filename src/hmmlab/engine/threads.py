@@ -1,0 +1,71 @@
+"""One pool of threads for kernels that release the GIL.
+
+Numba's own `parallel=True` is not safe after a fork or under several Python threads.
+"""
+
+import contextvars
+import functools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from hmmlab.engine.settings import thread_count, using
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_abandoned: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("abandoned", default=None)
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1024, "hmmlab")  # threads start only when they are needed
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of its parent's threads
+
+
+class _AbandonedError(Exception):
+    """Unwinds a thread whose result nobody waits for any more."""
+
+
+def checkpoint() -> None:
+    """In a long item of `spread`: give up if another thread has failed or been interrupted."""
+    abandoned = _abandoned.get()
+    if abandoned is not None and abandoned.is_set():
+        raise _AbandonedError
+
+
+def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`[work(item) for item in items]`, shared among the threads. Inside `work`, there is one thread."""
+    helpers = min(thread_count(), len(items)) - 1 if len(items) > 1 else 0
+    if not helpers:
+        return [work(item) for item in items]
+    waiting = iter(range(len(items)))
+    results: dict[int, Result] = {}
+    failures: dict[int, Exception] = {}
+    abandoned = threading.Event()
+
+    def take_turns() -> None:
+        _abandoned.set(abandoned)
+        with using(threads=1):
+            while not (failures or abandoned.is_set()) and (i := next(waiting, None)) is not None:
+                try:
+                    results[i] = work(items[i])
+                except Exception as error:
+                    failures[i] = error
+
+    futures = [_pool().submit(contextvars.copy_context().run, take_turns) for _ in range(helpers)]
+    try:
+        contextvars.copy_context().run(take_turns)
+        for future in futures:
+            if not future.cancel():
+                future.result()
+    finally:
+        abandoned.set()
+    if failures:
+        raise failures[min(failures)]  # the one that a single thread would have met
+    return [results[i] for i in range(len(items))]

@@ -1,0 +1,1 @@
+"""Fitting: one EM loop, and a search over its starts."""

@@ -1,0 +1,115 @@
+"""The EM loop: expected counts, then the parameters that explain them best, and again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hmmlab.arrays import Bools
+from hmmlab.engine.inputs import Counts
+from hmmlab.engine.threads import checkpoint
+from hmmlab.errors import InputError
+from hmmlab.learning.constraints import Constraints
+from hmmlab.learning.dataset import Estimate, Source
+from hmmlab.learning.extrapolation import extrapolate
+
+
+@dataclass(frozen=True)
+class Problem:
+    data: Source
+    constraints: Constraints
+    tol: float
+    max_iter: int
+    viterbi: bool  # count along the best paths, in place of expected counts
+    report: Callable[["Run"], None]  # hears of every E-step
+
+
+class Point(NamedTuple):
+    estimate: Estimate
+    log_likelihood: float
+    objective: float  # what the steps climb: for Viterbi training, the best paths' log-probability
+    counts: Counts  # under this estimate or, after the last step allowed, under the one before
+
+
+class Run:
+    """EM from one start, which can be paused and continued. It is whole at every moment, for Ctrl-C's sake."""
+
+    def __init__(self, problem: Problem, estimate: Estimate, kind: str) -> None:
+        self.problem, self.kind = problem, kind
+        self.point = self._evaluate(estimate)
+        self._history = [self.point.log_likelihood]
+        self._trail = [estimate]  # the estimates since the last leap
+        self._reach = 4.0  # the longest leap to try, in steps
+        self.gain = np.inf
+        self.spent = 1
+        """E-steps, rejected leaps included."""
+        problem.report(self)
+
+    @property
+    def history(self) -> list[float]:
+        return self._history + [self.point.log_likelihood] * (self._history[-1] != self.point.log_likelihood)
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.gain < self.problem.tol)
+
+    @property
+    def exhausted(self) -> bool:
+        return len(self._history) > self.problem.max_iter
+
+    @property
+    def collapsed(self) -> Bools:
+        return self.point.estimate.family.collapsed(self.point.counts.emissions)
+
+    def _evaluate(self, estimate: Estimate) -> Point:
+        data = self.problem.data
+        if self.problem.viterbi:
+            return Point(estimate, data.log_likelihood(estimate), *data.count_best(estimate))
+        log_likelihood, counts = data.expect(estimate)
+        return Point(estimate, log_likelihood, log_likelihood, counts)
+
+    def _move(self, point: Point) -> None:
+        self.point = point
+        self._history.append(point.log_likelihood)
+
+    def step(self) -> None:
+        """One plain iteration."""
+        problem, old = self.problem, self.point
+        estimate = problem.constraints.maximise(old.estimate, old.counts)
+        if len(self._history) == problem.max_iter and not problem.viterbi:  # nothing will use the counts
+            log_likelihood = problem.data.log_likelihood(estimate)
+            self._move(Point(estimate, log_likelihood, log_likelihood, old.counts))
+        else:
+            self._move(self._evaluate(estimate))
+        self.gain = abs(self.point.objective - old.objective)  # under a prior, the likelihood may fall
+        self._trail = [*self._trail[-1:], estimate]
+
+    def leap(self) -> None:
+        """Two plain iterations' worth of direction, followed much further, if that gains."""
+        constraints, old = self.problem.constraints, self.point
+        ahead = constraints.maximise(old.estimate, old.counts)
+        try:
+            estimate, length = extrapolate([*self._trail, ahead], self._reach, constraints)
+            point = self._evaluate(estimate)
+        except InputError:  # the leap left the valid parameters, or made the data impossible
+            point, length = old, self._reach
+        if point.objective > old.objective:
+            self._move(point)
+            self._reach *= 4 if length == self._reach else 1
+        else:
+            self._reach = max(length / 4, 2)
+        self._trail = [] if point.objective > old.objective else [old.estimate]
+
+    def advance(self, steps: float = np.inf, tol: float = 0, *, accelerate: bool = False) -> None:
+        """Iterate until so many E-steps are spent in all, or a step gains less than `tol` or the problem's."""
+        problem = self.problem
+        accelerate = accelerate and not (problem.viterbi or problem.constraints.priors)
+        while self.spent < steps and not (self.converged or self.exhausted or self.gain < tol):
+            checkpoint()
+            if accelerate and len(self._trail) == 2 and self.spent > 3 and len(self._history) < problem.max_iter:
+                self.leap()
+            else:
+                self.step()
+            self.spent += 1
+            problem.report(self)

@@ -1,0 +1,214 @@
+"""The data of a fit, checked and encoded once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from hmmlab import engine
+from hmmlab.arrays import Array, Floats, Ints, spans
+from hmmlab.emissions.base import Encoded, Family
+from hmmlab.engine.inputs import Chain, Computed, Counts, Evidence, Statistics, Table, Tabulated, added
+from hmmlab.engine.recode import index_type
+from hmmlab.observed import Observed
+from hmmlab.sequences import Sequences
+
+_WINDOWS = 64  # into which a part of long sequences is cut
+_CHUNK = 2**16  # steps at a time
+
+
+class Estimate(NamedTuple):
+    """A model's parameters, without its names."""
+
+    chain: Chain
+    family: Family
+
+
+class Source(Protocol):
+    """What the EM loop and the search need of the data, wherever it is."""
+
+    @property
+    def steps(self) -> int:
+        """How many there are to compute."""
+
+    def observations(self, family: Family) -> float:
+        """The steps that are not missing, with their weights."""
+
+    def log_likelihood(self, estimate: Estimate) -> float: ...
+
+    def expect(self, estimate: Estimate) -> tuple[float, Counts]:
+        """The log-likelihood and the expected counts."""
+
+    def count_best(self, estimate: Estimate) -> tuple[float, Counts]:
+        """The log-probability of the most probable paths, and the counts along them."""
+
+    def part(self, steps: int, rng: np.random.Generator, *, ordered: bool) -> "Dataset":
+        """About so many steps, or all if there are no more. If `ordered`, each sequence keeps its course."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Sequences in this process's memory."""
+
+    encoded: Encoded
+    offsets: Ints
+    weights: Floats
+    labels: Ints | None  # each step's state, or K where it is unknown
+    sequences: Sequences  # with `many` and `numbers`, to name an impossible one
+    many: bool
+    ties: Sequence[Sequence[int]] = ()  # groups of states with the same emissions
+    numbers: Ints | None = None  # each one's number in `sequences`, if they are not all there
+
+    @property
+    def steps(self) -> int:
+        return int(self.offsets[-1])
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    def observations(self, family: Family) -> float:
+        values, rows = self.encoded
+        missing, total = (
+            np.concatenate([family.missing(values[i : i + _CHUNK]) for i in range(0, len(values), _CHUNK)]),
+            self.weights @ self.lengths,
+        )
+        if rows is not None and missing.any() and np.ptp(self.weights) == 0:
+            return float(
+                total - self.weights[0] * sum(np.count_nonzero(rows == row) for row in np.flatnonzero(missing))
+            )
+        gaps = np.flatnonzero(missing if rows is None or not missing.any() else missing[rows])
+        return float(total - self.weights[np.searchsorted(self.offsets, gaps, side="right") - 1].sum())
+
+    @cached_property
+    def _labelled(self) -> Encoded:
+        """The observations with their labels as a last column."""
+        (values, rows), labels = self.encoded, self.labels
+        assert labels is not None
+        if rows is None:
+            return Encoded(np.column_stack([values, labels]))
+        base = int(labels.max()) + 1
+        pairs, rows = np.unique(rows.astype(np.int64) * base + labels, return_inverse=True)
+        return Encoded(np.column_stack([values[pairs // base], pairs % base]), rows.astype(index_type(len(pairs))))
+
+    def pooled(self, weights: Array) -> Floats:
+        """(n, K) weights, in which tied states share theirs equally, so that they learn the same."""
+        if self.ties:
+            weights = weights.copy()
+            for group in self.ties:
+                weights[:, group] = weights[:, group].mean(axis=1, keepdims=True)
+        return weights
+
+    def _evidence(self, family: Family) -> tuple[Evidence, Callable[[Array, Floats], Statistics]]:
+        """What the engine needs to see the data through a family. A label rules the other states out."""
+        if self.labels is None:
+            return family.evidence(self.encoded), lambda x, weights: family.collect(x, self.pooled(weights))
+
+        def bare(x: Array) -> Array:
+            return x[:, :-1].reshape(len(x), *self.encoded.values.shape[1:])
+
+        def score(x: Array) -> Floats:
+            allowed = (x[:, -1] == np.arange(family.n_states)[:, None]) | (x[:, -1] == family.n_states)
+            return np.where(allowed, family.score(bare(x)).T, -np.inf).T
+
+        values, rows = self._labelled
+        evidence = Computed(values, score) if rows is None else Tabulated(Table(values, score(values)), rows)
+        return evidence, lambda x, weights: family.collect(bare(x), self.pooled(weights))
+
+    def _total(self, chain: Chain, evidence: Evidence, totals: Floats) -> float:
+        total = float((self.weights * totals).sum())
+        if not total > -np.inf:
+            names = self.sequences.names or range(len(self.sequences))
+            names = [names[i] for i in (range(len(totals)) if self.numbers is None else self.numbers)]
+            here = Sequences.from_lengths(np.empty(self.steps, np.bool_), self.lengths, names=names)
+            Observed(here, self.many, evidence).require_possible(chain, totals)
+        return total
+
+    def log_likelihood(self, estimate: Estimate) -> float:
+        evidence, _ = self._evidence(estimate.family)
+        return self._total(estimate.chain, evidence, engine.log_likelihood(estimate.chain, evidence, self.offsets))
+
+    def posterior(self, estimate: Estimate) -> Floats:
+        return engine.posterior(estimate.chain, self._evidence(estimate.family)[0], self.offsets)[1]
+
+    def expect(self, estimate: Estimate) -> tuple[float, Counts]:
+        evidence, collect = self._evidence(estimate.family)
+        totals, counts = engine.expect(estimate.chain, evidence, self.offsets, collect, self.weights)
+        return self._total(estimate.chain, evidence, totals), counts
+
+    def count_best(self, estimate: Estimate) -> tuple[float, Counts]:
+        (chain, family), (values, rows) = estimate, self.encoded
+        evidence, size = self._evidence(family)[0], family.n_states
+        totals, states = engine.viterbi(chain, evidence, self.offsets)
+        total, weights, filled = (
+            self._total(chain, evidence, totals),
+            self.weights.repeat(self.lengths),
+            self.lengths > 0,
+        )
+        firsts, lasts = self.offsets[:-1][filled], self.offsets[1:][filled] - 1
+        start, end = (np.bincount(states[at], weights[at], size).astype(np.float64) for at in (firsts, lasts))
+        sources, targets, _ = chain.edges
+        moves = np.delete(np.arange(self.steps), lasts)
+        edges = np.searchsorted(sources * size + targets, states[moves].astype(np.int64) * size + states[moves + 1])
+        transitions = chain.on_edges(np.bincount(edges, weights[moves], len(sources)).astype(np.float64))
+        if rows is not None:
+            table = np.bincount(rows.astype(np.int64) * size + states, weights, len(values) * size)
+            return total, Counts(start, transitions, end, family.collect(values, self.pooled(table.reshape(-1, size))))
+        emissions = family.collect(values[:0], np.zeros((0, size)))
+        for at in (slice(first, first + _CHUNK // size + 1) for first in range(0, self.steps, _CHUNK // size + 1)):
+            emissions = added(
+                emissions,
+                family.collect(values[at], self.pooled((states[at, None] == np.arange(size)) * weights[at, None])),
+            )
+        return total, Counts(start, transitions, end, emissions)
+
+    def _select(self, steps: Ints, lengths: Ints, owners: Ints, weights: Floats) -> "Dataset":
+        return replace(
+            self,
+            encoded=self.encoded.at(steps),
+            offsets=np.concatenate([[0], np.cumsum(lengths)]),
+            weights=weights,
+            labels=None if self.labels is None else self.labels[steps],
+            numbers=owners if self.numbers is None else self.numbers[owners],
+        )
+
+    def take(self, sequences: Ints, weights: Floats) -> "Dataset":
+        """Some of the sequences, with new weights."""
+        lengths = self.lengths[sequences]
+        return self._select(spans(self.offsets[sequences], lengths), lengths, sequences, weights)
+
+    def distinct(self) -> "Dataset":
+        """The same data, with a repeated sequence once, at the sum of its weights."""
+        rows = self.encoded.rows if self.labels is None else self._labelled.rows
+        if rows is None or len(self.weights) < 16:
+            return self
+        data, bounds, first_of = rows.tobytes(), (self.offsets * rows.itemsize).tolist(), dict[bytes, int]()
+        firsts = [first_of.setdefault(data[a:b], i) for i, (a, b) in enumerate(pairwise(bounds))]
+        kept = np.array(list(first_of.values()))
+        return self if len(kept) > 0.9 * len(firsts) else self.take(kept, np.bincount(firsts, self.weights)[kept])
+
+    def part(self, steps: int, rng: np.random.Generator, *, ordered: bool) -> "Dataset":
+        if self.steps <= 1.5 * steps:
+            return self
+        lengths, window = self.lengths, steps // _WINDOWS
+        if ordered and self.labels is None and len(lengths) < _WINDOWS:  # every n-th step
+            stride = self.steps // steps
+            kept = -(-lengths // stride)
+            at = self.offsets[:-1].repeat(kept) + spans(np.zeros_like(kept), kept) * stride
+            return self._select(at, kept, np.arange(len(kept)), self.weights)
+        # One stretch from each of many equal shares of the data: a whole sequence, or a window of a long one.
+        counts = np.minimum(lengths, 1) if ordered else -(-lengths // window)
+        owners = np.repeat(np.arange(len(counts)), counts)
+        begins = self.offsets[owners] + spans(np.zeros_like(counts), counts) * window
+        sizes = np.diff(begins, append=self.steps)
+        wanted = min(max(round(len(sizes) * steps / self.steps), 8), len(sizes))
+        chosen = np.unique(((np.arange(wanted) + rng.random(wanted)) * len(sizes) / wanted).astype(np.int64))
+        if self.labels is not None:  # the known states must not be left out
+            known = np.flatnonzero(np.minimum.reduceat(self.labels, begins) < self.labels.max())
+            chosen = np.union1d(chosen, rng.permutation(known)[:wanted])
+        return self._select(
+            spans(begins[chosen], sizes[chosen]), sizes[chosen], owners[chosen], self.weights[owners[chosen]]
+        )

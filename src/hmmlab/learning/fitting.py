@@ -1,0 +1,198 @@
+"""`fit`: from the user's options to a problem, and from its runs to a result."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hmmlab import checks
+from hmmlab.arrays import Floats, Ints, frozen
+from hmmlab.columns import Values
+from hmmlab.engine.inputs import Chain
+from hmmlab.errors import FitWarning, InputError, StepError
+from hmmlab.learning.baum_welch import Problem, Run
+from hmmlab.learning.constraints import constrain
+from hmmlab.learning.dataset import Dataset, Estimate
+from hmmlab.learning.progress import progress_bar
+from hmmlab.learning.result import Fit, Optimum, Start
+from hmmlab.learning.search import SAME, Search, optima, ranked
+from hmmlab.learning.template import read_unaided, template
+from hmmlab.model import HMM
+from hmmlab.sequences import Sequences, located, read
+
+_RUNNERS_UP = 5
+_WORTH_MERGING = 30  # iterations, from which it pays to look for repeated sequences
+
+
+def fit(
+    data: Any,
+    states: int | Sequence[Any] | None = None,
+    *,
+    emissions: Any = None,
+    init: HMM | None = None,
+    topology: Any = None,
+    end: bool = False,
+    labels: Any = None,
+    weights: Any = None,
+    freeze: Any = None,
+    tie: Any = None,
+    prior: Any = None,
+    method: str = "baum-welch",
+    restarts: int | None = None,
+    seed: int | np.random.Generator | None = 0,
+    max_iter: int = 1000,
+    tol: float | None = None,
+    unknown: str = "error",
+    progress: bool | None = None,
+) -> Fit:
+    """Search for the model that explains the data best, or take plain Baum-Welch steps from `init`.
+
+    Ctrl-C ends the fit, which then warns and returns the best model so far.
+
+    Args:
+        data: One sequence, or many.
+        states: How many, or their names.
+        emissions: "categorical" (the default), "bernoulli", "poisson", "multinomial", "gaussian",
+            "gaussian-full", "gaussian-spherical", "gaussian-tied" or "gaussian-mixture"; a family's
+            class, or a family whose symbols and settings to use; or a dict of these by column.
+        init: A model to start from. Its zeros stay zero, and its states keep their order.
+        topology: "left-to-right", "forward", "banded", "cyclic", or a K x K mask of the allowed moves.
+        end: Whether to fit end probabilities too.
+        labels: The known states, in the shape of the data, with None where unknown.
+        weights: How many times each sequence counts.
+        freeze: The parameters of `init` that stay: names, or a dict from a name to a mask or a list of entries.
+        tie: Groups of states that share their emissions.
+        prior: A pseudocount; or a dict of pseudocounts or `hl.priors` by "start", "transitions", "end" and "emissions".
+        method: "baum-welch", or "viterbi" to count along the best paths.
+        restarts: The number of starts, which by default suits the problem's size. With `init`, it asks for a search.
+        seed: Of the starts.
+        max_iter: The most iterations from one start.
+        tol: Stop when a step gains less log-likelihood than this; 0 never stops early.
+            By default 1e-7, or 1e-10 a step if more.
+        unknown: "missing" lets symbols that `init` lacks count as missing.
+        progress: Whether a long fit shows a bar. By default it does in a terminal or a notebook.
+    """
+    viterbi = checks.one_of(method, "method", ["baum-welch", "viterbi"]) == "viterbi"
+    max_iter = checks.whole(max_iter, "max_iter")
+    restarts = None if restarts is None else checks.whole(restarts, "restarts", 1)
+    searching = init is None or (restarts or 1) > 1
+    if init is None:
+        if freeze is not None:
+            raise InputError(
+                "freeze keeps values of a model, so it needs init=model; add restarts= to search for the rest"
+            )
+        emissions = "categorical" if emissions is None else emissions
+        sequences, many = read_unaided(data, emissions)
+    else:
+        _check_init(init, states, emissions=emissions, topology=topology, end=end or None)
+        sequences, many = read(data, vectors=bool(init.emissions.shape))
+    known = None if labels is None else sequences.align(labels, "labels")
+    model = init or template(sequences, many, states, known, emissions, topology, end)
+    constraints = constrain(model, freeze=freeze, prior=prior, tie=tie, search=searching)
+    dataset = replace(_dataset(model, sequences, many, known, weights, unknown), ties=constraints.ties)
+    observations = dataset.observations(model.emissions) if dataset.steps else 0
+    if observations <= 0:
+        raise InputError("there is nothing to fit: the data is empty, or every observation is missing")
+    if searching or max_iter > _WORTH_MERGING:
+        dataset = dataset.distinct()
+    tol = max(1e-7, 1e-10 * observations) if tol is None else float(checks.numbers(tol, "tol", [0], least=0))
+    with progress_bar(progress) as report:
+        problem = Problem(dataset, constraints, tol, max_iter, viterbi, report)
+        runs, finals, interrupted = _solve(problem, model, searching, restarts, seed, given=init is not None)
+    sort = init is None and labels is None and constraints.exchangeable
+    result = _result(model, runs, finals, observations, sort=sort, interrupted=interrupted)
+    if result.collapsed or result.interrupted:
+        warnings.warn("; ".join(result.warnings), FitWarning, stacklevel=2)
+    return result
+
+
+def _check_init(init: HMM, states: Any, **settled: Any) -> None:
+    if not isinstance(init, HMM):
+        raise InputError(f"init must be a model, such as fit.model, not a {type(init).__name__}")
+    if states is not None and (tuple(states) != init.states if hasattr(states, "__len__") else states != init.n_states):
+        raise InputError(f"states={states} does not agree with init, which has {init.n_states}")
+    for option, value in settled.items():
+        if value is not None and not (isinstance(value, str) and value == init.emissions.name):
+            raise InputError(f"init settles the model's form, so {option}= cannot be given with it")
+
+
+def _dataset(
+    model: HMM, sequences: Sequences, many: bool, labels: Values | None, weights: Any, unknown: str
+) -> Dataset:
+    encoded = model.encode_sequences(sequences, many, unknown)
+    try:
+        codes: Ints | None = None if labels is None else model.names.encode(labels)
+    except StepError as error:
+        raise located(error, sequences, many) from None
+    shares: Floats = (
+        np.ones(len(sequences))
+        if weights is None
+        else np.atleast_1d(checks.numbers(weights, "weights", [0, 1], least=0))
+    )
+    if len(shares) != len(sequences):
+        raise InputError(f"there are {len(shares):,} weights for {len(sequences):,} sequences")
+    dataset = Dataset(encoded, sequences.offsets, shares, codes, sequences, many)
+    return dataset if shares.all() else dataset.take(np.flatnonzero(shares), shares[shares > 0])
+
+
+def _solve(
+    problem: Problem, model: HMM, searching: bool, restarts: int | None, seed: Any, *, given: bool
+) -> tuple[list[Run], list[Run], bool]:
+    """All the runs, those of them on all the data, and whether Ctrl-C ended them."""
+    chain = model.chain
+    if not searching:
+        run = Run(problem, Estimate(chain, model.emissions), "given")
+        try:
+            run.advance()
+        except KeyboardInterrupt:
+            return [run], [run], True
+        return [run], [run], False
+    estimate = Estimate(Chain(chain.start, chain.dense, chain.end), model.emissions)
+    search = Search(problem, estimate, seed)
+    try:
+        search.run(restarts, estimate if given else None)
+    except KeyboardInterrupt:
+        if not search.runs:
+            raise
+        return search.runs, search.finals or search.widened(1), True
+    return search.runs, search.finals, False
+
+
+def _result(
+    model: HMM, runs: list[Run], finals: list[Run], observations: float, *, sort: bool, interrupted: bool
+) -> Fit:
+    best, *others = optima(finals)[: 1 + _RUNNERS_UP]
+    top = ranked(runs)[0].point.objective
+    fitted, order = _named(model, best.point.estimate, sort)
+    return Fit(
+        model=fitted,
+        log_likelihood=best.point.log_likelihood,
+        history=frozen(np.array(best.history)),
+        converged=best.converged,
+        n_parameters=best.problem.constraints.n_parameters,
+        n_observations=observations,
+        starts=tuple(Start(run.kind, frozen(np.array(run.history))) for run in runs),
+        agreed=sum(abs(run.point.objective - top) <= SAME for run in runs),
+        runners_up=tuple(
+            Optimum(_named(model, run.point.estimate, sort)[0], run.point.log_likelihood)
+            for run in others
+            if not run.collapsed.any()
+        ),
+        collapsed=tuple(model.states[i] for i in np.flatnonzero(best.collapsed[order])),
+        interrupted=interrupted,
+    )
+
+
+def _named(model: HMM, estimate: Estimate, sort: bool) -> tuple[HMM, Ints]:
+    """The estimate with the model's names, and its states' order: if sorted, by their emissions' centres."""
+    chain, family = estimate
+    start, transitions, end, order = chain.start, chain.transitions, chain.end, np.arange(model.n_states)
+    if sort:
+        order = np.lexsort(family.centres.T[::-1])
+        start, transitions, family = start[order], chain.dense[order][:, order], family.take(order)
+        end = None if end is None else end[order]
+    if not isinstance(model.transitions, np.ndarray):
+        transitions = type(model.transitions)(transitions)
+    return model.replace(start=start, transitions=transitions, end=end, emissions=family), order
