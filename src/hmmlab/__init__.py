@@ -52,13 +52,21 @@ _HOMES = {
     "Sample": "path",
     "Selection": "learning.selection",
     "Sequences": "sequences",
+    "Tagger": "tagging",
     "TooLargeError": "errors",
+    "brute_force": "explaining",
+    "cluster": "cluster",
+    "explain": "explaining",
     "fit": "learning.fitting",
+    "fit_online": "learning.online",
     "load": "io.model_file",
+    "plot": "plot",
     "priors": "emissions",
+    "read": "io.reading",
     "save": "io.model_file",
     "select": "learning.selection",
     "using": "engine.settings",
+    "write": "io.writing",
 }
 
 if not TYPE_CHECKING:

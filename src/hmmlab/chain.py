@@ -88,7 +88,7 @@ def _matrix(given: Any, states: Vocabulary) -> Matrix:
     if (bad := ~(np.isfinite(sparse.data) & (sparse.data >= 0))).any():
         cell = [int(axis[bad.argmax()]) for axis in sparse.tocoo().coords]
         raise InputError(f"transitions{cell} is {sparse.data[bad.argmax()]:g}, but must be 0 or more")
-    return sparse  # type: ignore[no-any-return]
+    return sparse
 
 
 def _graph(chain: Chain) -> Any:

@@ -9,6 +9,7 @@ from hmmlab import chain as chains
 from hmmlab import checks, engine, joint
 from hmmlab.arrays import Floats, require
 from hmmlab.columns import Frame, quote
+from hmmlab.display import Displayed
 from hmmlab.emissions.base import Encoded, Family
 from hmmlab.emissions.independent import Independent
 from hmmlab.engine.inputs import Chain
@@ -19,7 +20,7 @@ from hmmlab.sequences import Sequences, located, read
 from hmmlab.vocabulary import Vocabulary
 
 
-class HMM:
+class HMM(Displayed):
     """An immutable hidden Markov model with K states.
 
     Its methods take one sequence (a list, a string, an array, a Series or a data frame) or many
@@ -114,9 +115,6 @@ class HMM:
 
     def __setstate__(self, arguments: dict[str, Any]) -> None:
         HMM.__init__(self, **arguments)
-
-    def __repr__(self) -> str:
-        return f"<HMM: {self.n_states} states, {self.emissions.name} emissions>"
 
     def encode_sequences(self, sequences: Sequences, many: bool, unknown: str = "error") -> Encoded:
         """The checked observations. An error names its sequence if there are `many`."""

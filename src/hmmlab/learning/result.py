@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from hmmlab.arrays import Floats
 from hmmlab.columns import listing
+from hmmlab.display import Displayed
 from hmmlab.model import HMM
 
 
@@ -21,8 +22,8 @@ class Optimum(NamedTuple):
     log_likelihood: float
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Displayed):
     """A fitted model, and how it was found."""
 
     model: HMM

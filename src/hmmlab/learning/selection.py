@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmmlab import checks
+from hmmlab.display import Displayed
 from hmmlab.errors import InputError
 from hmmlab.learning.fitting import fit
 from hmmlab.learning.result import Fit
@@ -24,8 +25,8 @@ class Row(NamedTuple):
     held_out: float | None
 
 
-@dataclass(frozen=True, eq=False)
-class Selection:
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Displayed):
     """A fit for each number of states, and the best of them."""
 
     table: tuple[Row, ...]
