@@ -1,0 +1,5 @@
+"""`python -m hmmlab` is the `hmmlab` command."""
+
+from hmmlab.cli import main
+
+main()

@@ -1,0 +1,64 @@
+"""What a command says on standard error, and how it ends when something goes wrong."""
+
+import contextlib
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+
+from hmmlab.errors import InputError
+
+FAILED, INTERRUPTED = 1, 130
+
+# The library's advice is spelled in Python: emissions="gaussian", order=. Quoted text is the user's, and stays.
+_KEYWORDS = (
+    "by|chars|column|criterion|dates|decimal|emissions|encoding|end|format|header|held_out|init|max_iter|missing|"
+    "order|restarts|separator|sheet|skip|states|topology|unknown|wide"
+)
+_PYTHON = re.compile(rf"""(?<!\w)'[^']*'|\b(?P<name>{_KEYWORDS})=(?:"(?P<text>[^"]*)"|(?P<word>\w*))""")
+
+
+def say(text: str) -> None:
+    """One line on standard error, in which no character of the user's can command the terminal."""
+    line = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    with contextlib.suppress(BrokenPipeError):  # nobody listens, but the work is still wanted
+        print(line, file=sys.stderr, flush=True)
+
+
+def _as_option(match: re.Match[str]) -> str:
+    if not match["name"]:
+        return match[0]
+    name, value = match["name"].replace("_", "-"), match["text"] or match["word"] or ""
+    if value in ("True", "False"):
+        return f"--{'no-' * (value == 'False')}{name}"
+    return f"--{name} {value}".rstrip()
+
+
+def _tell(kind: str, message: object) -> None:
+    say(f"hmmlab: {kind}: {_PYTHON.sub(_as_option, str(message))}")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or "there is not enough memory"
+
+
+@contextlib.contextmanager
+def reporting() -> Iterator[None]:
+    """Around a command: warnings and the user's errors become single lines, with no traceback."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
+            yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
+        raise SystemExit(0) from None
+    except KeyboardInterrupt:
+        say("hmmlab: interrupted")
+        raise SystemExit(INTERRUPTED) from None
+    except (InputError, OSError, MemoryError, ModuleNotFoundError) as error:
+        _tell("error", _cause(error))
+        raise SystemExit(FAILED) from None
