@@ -1,0 +1,54 @@
+"""Names and numbers as they are shown to people."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+GAP = "..."
+_LONGEST = 48  # characters of a name
+
+
+def label(name: Any, most: int = _LONGEST) -> str:
+    """A name on one line, with its control characters spelt out, and its middle left out if it is long."""
+    text = str(name)
+    if text != text.strip() or not text:
+        text = f"'{text}'"
+    if not text.isprintable():
+        text = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    tail = (most - len(GAP)) // 3
+    return text if len(text) <= most else text[: most - len(GAP) - tail] + GAP + text[len(text) - tail :]
+
+
+def labels(names: Iterable[Any], most: int = _LONGEST) -> list[str]:
+    return [label(name, most) for name in names]
+
+
+def number(value: float, digits: int = 4) -> str:
+    """So many significant digits, but all those before the point."""
+    if 1 <= abs(value) < 1e15:
+        digits = max(digits, len(str(round(abs(value)))))
+    return f"{value + 0.0:.{digits}g}"
+
+
+def probability(value: float, digits: int = 4) -> str:
+    """As `number`, with more digits just under 1, so that 0.99998 does not pass for certainty."""
+    if 1e-8 < 1 - value < 10.0**-digits:
+        digits = math.ceil(-math.log10(1 - value))
+    return number(value, digits)
+
+
+def numbers(values: Iterable[float], digits: int = 4) -> list[str]:
+    """As `number`, with more digits where the values are close together and far from zero."""
+    values = list(values)
+    if (spread := max(values) - min(values)) > 0:
+        digits = min(15, digits + max(0, int(math.log10(max(map(abs, values)) / spread))))
+    return [number(value, digits) for value in values]
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.15g} {noun}{'s' * (count != 1)}"
+
+
+def some(count: int, most: int) -> list[int]:
+    """The indices to show of so many: all, or the first ones and the last few."""
+    return list(range(count)) if count <= most else [*range(most - most // 4), *range(count - most // 4, count)]
