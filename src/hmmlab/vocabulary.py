@@ -125,6 +125,8 @@ def _restore(names: Sequence[Any], what: str, by_code: bool) -> Vocabulary:
 
 def single_column(values: Values, what: str) -> Column:
     """The values as one column, or an error that shows how to say what was meant."""
+    if isinstance(values, np.ndarray) and values.ndim == 1:
+        return values
     if isinstance(values, Frame):
         if len(values.names) != 1:
             raise InputError(

@@ -5,7 +5,7 @@ import numpy as np
 from hmmlab.arrays import Array, Ints
 from hmmlab.engine.threads import spread
 
-_CHUNK = 2**19
+_CHUNK = 2**20  # values that are worth a thread
 FEW = 2048  # below this, NumPy is as quick, and needs no compiling
 
 
@@ -26,8 +26,18 @@ def _look_up(values: Array, low: int, lookup: Ints, out: Ints) -> int:
     return int(top)
 
 
+def _subtract(values: Array, low: int, last: int, out: Ints) -> int:
+    """`_look_up` for a table that counts 0, 1, ..., last - 1: this loop vectorises. Negative if one is outside."""
+    outside = 0
+    for t in range(len(values)):
+        place = np.int64(values[t]) - low
+        outside |= place | (last - 1 - place)
+        out[t] = place
+    return outside
+
+
 def recode(values: Array, low: int, lookup: Ints) -> tuple[Ints, int]:
-    """lookup[value - low] for each value, and an upper bound that is either the largest of them or lookup[-1].
+    """lookup[value - low] for each value, and a number that is lookup[-2] if any of them is (which must be the largest).
 
     The last two entries of `lookup` are for a value that is out of range or not whole, and for NaN.
     """
@@ -37,8 +47,15 @@ def recode(values: Array, low: int, lookup: Ints) -> tuple[Ints, int]:
         return out, int(out.max(initial=0))
     from hmmlab.engine.compiler import jit
 
-    out, kernel = np.empty(len(values), lookup.dtype), jit(_look_up)
-    chunks = [slice(first, first + _CHUNK) for first in range(0, len(values), _CHUNK)]
-    return out, max(
-        spread(lambda at: kernel(np.ascontiguousarray(values[at]), low, lookup, out[at]), chunks), default=0
-    )
+    out, last = np.empty(len(values), lookup.dtype), len(lookup) - 2
+    consecutive = values.dtype.kind in "iu" and last < len(values) and np.array_equal(lookup[:last], np.arange(last))
+
+    def convert(at: slice) -> int:
+        chunk = np.ascontiguousarray(values[at])
+        if consecutive and jit(_subtract)(chunk, low, last, out[at]) >= 0:
+            return 0
+        return jit(_look_up)(chunk, low, lookup, out[at])
+
+    count = min(len(values) // _CHUNK + 1, 8)
+    bounds = [len(values) * i // count for i in range(count + 1)]
+    return out, max(spread(convert, list(map(slice, bounds, bounds[1:]))))

@@ -10,7 +10,7 @@ from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import Best, Number, finite
 from hmmlab.engine.cpu.operators import LANES
 from hmmlab.engine.cpu.rows import put
-from hmmlab.engine.cpu.vectors import Buffer, Variable, blocks, loop, minimum, when
+from hmmlab.engine.cpu.vectors import Buffer, Variable, blocks, join, loop, minimum, shuffle, when
 from hmmlab.engine.inputs import Evidence, Table, Tabulated
 
 # Rows whose largest likelihood lies between this and 1 need no shift, which saves a load at each step.
@@ -29,9 +29,13 @@ def _convert(number: type[Number], logs: Buffer, table: Buffer, shifts: Buffer) 
                 top.value = Best.from_log(top.value).value
             shifts[at] = top.value
         rows = [table.row(at + lane) for lane in range(LANES)]
-        for j, count in blocks(size, 2 // number.PARTS):
-            entries = [number.from_log(logs.row(j + i).load(at, LANES) - top.value) for i in range(count)]
-            put(rows, j * number.PARTS, [part for entry in entries for part in entry.parts])
+        for j, count in blocks(size, 4):
+            # As one long vector, the exponentials of four states overlap instead of waiting for each other.
+            entries = number.from_log(join([logs.row(j + i).load(at, LANES) - top.value for i in range(count)]))
+            lanes = [range(i * LANES, (i + 1) * LANES) for i in range(count)]
+            cells = [shuffle(part, part, own) for own in lanes for part in entries.parts]
+            for i in range(0, len(cells), 2):
+                put(rows, j * number.PARTS + i, cells[i : i + 2])
 
 
 def _rows(logs: Floats, number: type[Number], *, shift: bool) -> tuple[Floats, Floats, Floats]:
@@ -46,7 +50,9 @@ def _rows(logs: Floats, number: type[Number], *, shift: bool) -> tuple[Floats, F
 
 def table_rows(table: Table, number: type[Number]) -> Any:
     if number not in table.layouts:
-        tops = table.logs.max(axis=1)
+        tops = (
+            table.logs.max(axis=1) if table.logs.size < 4096 else np.ones(1)
+        )  # beside a large table, a load is nothing
         table.layouts[number] = _rows(table.logs, number, shift=bool(tops.min() < _UNSHIFTED or tops.max() > 0))
     return table.layouts[number]
 

@@ -92,6 +92,7 @@ class Group(Generic[N]):
         count = self.block.ids.length
         for first in loop(count, step=self.width):
             # Spare lanes repeat the last piece, and own none of its steps.
+            self._first = first
             places = [minimum(first + lane, count - 1) for lane in range(self.width)]
             self.ids = [self.block.ids[place] for place in places]
             self.real = join([first + lane for lane in range(self.width)]) < count
@@ -103,6 +104,11 @@ class Group(Generic[N]):
             for lane in loop(splat(self.width)):
                 self._stage(lane, minimum(first + lane, count - 1))
             yield
+
+    def lanes(self) -> Iterator[tuple[Value, Value]]:
+        """A run-time loop over the lanes that are not spare, with each one's place in the block."""
+        for lane in loop(minimum(self.block.ids.length - self._first, self.width)):
+            yield lane, self._first + lane
 
     def _stage(self, lane: Value, place: Value) -> None:
         """Copy a lane's row numbers, eight steps at a time, to where a step finds those of all lanes."""

@@ -15,19 +15,24 @@ from hmmlab.engine.cpu.evidence import Source
 from hmmlab.engine.cpu.forward import Seams, forward
 from hmmlab.engine.cpu.group import Block, Pieces, Variant
 from hmmlab.engine.cpu.numbers import Number, Real, Wide
-from hmmlab.engine.cpu.operators import LANES, Dense, choose, moves_of
+from hmmlab.engine.cpu.operators import LANES, Dense, Sparse, choose, moves_of
 from hmmlab.engine.inputs import Chain, Evidence, Tabulated
 from hmmlab.engine.threads import checkpoint, spread
 
 # Rough times, in nanoseconds. They steer speed only.
-SHORTEST_BLOCK = 200e3  # less would not pay for waking a thread
+SHORTEST_BLOCK = 100e3  # less would not pay for waking a thread
+USUAL_BLOCK = 1e6  # beside which the Python that launches it is little
 LONGEST_BLOCK = 30e6  # more would keep Ctrl-C waiting
 WORTH_UNROLLING = 20e3  # from here, a model of few states gets kernels compiled for its size
 
 BLOCKS = 16  # of a middling job: enough to share out evenly
 TASKS = 64  # at most, since each holds its own counts
 COMPUTED_BLOCK = 2**17  # log-likelihoods worked out at a time, which stay in the cache
-UNROLLED = 4  # the most states whose vectors fit in registers
+UNROLLED = 8  # the most states for which that pays
+
+# glibc hands freed memory back, to be faulted in again by the next block, until it has once freed a
+# large allocation. This one is never touched.
+np.empty(31 << 20, np.uint8)
 
 NO_ROWS = np.empty((0, 0))
 Result = TypeVar("Result")
@@ -49,7 +54,7 @@ class Job:
         self.size = size = len(chain.start)
         self.operator = choose(chain, number)
         self.tabulated = isinstance(evidence, Tabulated)
-        self.step_time = (size * size if self.operator is Dense else 4 * chain.n_edges) / 24 + size * (
+        self.step_time = (size * size if issubclass(self.operator, Dense) else 4 * chain.n_edges) / 24 + size * (
             0.3 if self.tabulated else 2
         )
         """Of one chain's step in one pass, with all lanes busy."""
@@ -82,11 +87,12 @@ class Job:
         if lengths.min() < longest:
             order = np.argsort((longest - lengths).astype(np.uint16 if longest < 2**16 else np.int64), kind="stable")
             ids, lengths = ids[order], lengths[order]
-        width = 1 if len(ids) <= (4 if self.size >= 32 else 2) else LANES
+        width = self.operator.width_for(len(ids), self.size)
         ends = np.cumsum(lengths[::width])
         steps = int(ends[-1]) * width
-        time = steps * self.step_time * self.passes * (3 if width == 1 else 1)
-        count = max(min(time / max(SHORTEST_BLOCK, 8 * held), BLOCKS), time / max(LONGEST_BLOCK, 8 * held))
+        time = steps * self.step_time * self.passes * (3 if width < LANES else 1)
+        count = max(min(time / SHORTEST_BLOCK, 2), min(time / USUAL_BLOCK, BLOCKS), time / LONGEST_BLOCK)
+        count = min(count, max(time / (40 * held + 1), 2))  # each block clears and adds its own counts
         count = count // 2 * 2 if self.tabulated else max(count, math.ceil(steps * self.size / COMPUTED_BLOCK))
         unroll = time > WORTH_UNROLLING
         if count < 2:
@@ -113,7 +119,9 @@ class Job:
             size = self.size if plan.unroll and self.size <= UNROLLED else None
             result = launch(Variant(self.number, self.operator, plan.width, size, index, output), block, source)
             if not result:
-                exact = Variant(Wide, choose(self.chain, Wide), plan.width, None, index, output)
+                operator = choose(self.chain, Wide)
+                width = plan.width if operator is Sparse or plan.width == 1 else LANES
+                exact = Variant(Wide, operator, width, None, index, output)
                 result = launch(exact, source.block(Wide), source)
             assert result
             return result

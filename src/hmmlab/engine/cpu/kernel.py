@@ -33,7 +33,10 @@ class Kernel:
     def __call__(self, variant: Hashable, *arguments: Any) -> bool:
         flat: list[Any] = []
         for argument in arguments:
-            flat += argument if isinstance(argument, tuple) else (argument,)
+            if isinstance(argument, tuple):
+                flat += argument
+            else:
+                flat.append(argument)
         run = self._variants.get(variant)
         if run is None:
             run = self._variants[variant] = self._compile(variant, arguments, flat)

@@ -6,6 +6,7 @@
 - `Best`: log-probabilities, with max for the sum: Viterbi's arithmetic.
 """
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -50,11 +51,19 @@ def _exponent(x: Value) -> Value:
     return ((x.reinterpreted() >> 52) | splat(2.0**52).reinterpreted()).reinterpreted() - (2.0**52 + 1023)
 
 
-def _polynomial(x: Value, coefficients: list[float]) -> Value:
-    result = x * coefficients[-1] + coefficients[-2]
-    for coefficient in reversed(coefficients[:-2]):
-        result = result * x + coefficient
-    return result
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    """The even and the odd terms by Horner's rule, side by side, which halves the wait."""
+    square = x * x
+    even, odd = (
+        functools.reduce(lambda total, c: total * square + c, terms[-2::-1], splat(terms[-1]))
+        for terms in (coefficients[::2], coefficients[1::2])
+    )
+    return odd * x + even
+
+
+def _exp2(x: Value) -> Value:
+    """2^x for x from -0.5 to 0.5, to the last bit."""
+    return _polynomial(x, [_LN2**n / math.factorial(n) for n in range(13)])
 
 
 class Number(ABC):
@@ -157,7 +166,9 @@ class Real(Simple, Probability):
 
     @classmethod
     def from_log(cls, x: Value) -> Self:
-        return cls(Wide.from_log(x).plain())
+        bits = maximum(x * (1 / _LN2), -1023.0)
+        biased = bits + (_ROUNDER + 1023)
+        return cls(_exp2(bits - (biased - (_ROUNDER + 1023))) * (biased.reinterpreted() << 52).reinterpreted())
 
     def log(self) -> Value:
         return Wide.of(self.value).log()
@@ -218,7 +229,7 @@ class Wide(Probability):
         bits = x * (1 / _LN2)
         whole = (bits + _ROUNDER) - _ROUNDER
         rest = minimum(maximum(bits - whole, -0.5), 0.5)  # NaN for -inf, and noise beyond 2^51
-        return cls(_polynomial(rest, [_LN2**n / math.factorial(n) for n in range(13)]), whole)
+        return cls(_exp2(rest), whole)
 
     def log(self) -> Value:
         tidy = self.tidied()

@@ -4,6 +4,7 @@ Every operator has the product of one step, and one of the two things that a bac
 sum of pair posteriors, or the best predecessor. `Moves` holds the matrix as the operator wants it.
 """
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from hmmlab.engine.compiler import features
 from hmmlab.engine.cpu.numbers import FLOOR, Best, N, Number, Real, Vector, Wide, finite
 from hmmlab.engine.cpu.rows import gather
 from hmmlab.engine.cpu.vectors import (
+    INT32,
     Buffer,
     Size,
     Value,
@@ -36,6 +38,7 @@ from hmmlab.engine.inputs import Chain
 LANES = 8  # chains that advance together: one cache line, and one or two registers
 REGISTER = 8 if "+avx512f" in features() else 4 if "+avx," in features() + "," else 2  # floats in one
 TILE = REGISTER  # vectors of LANES that a tile accumulates: eight registers, which hide the latency of FMA
+BAND = 64  # states whose pending vectors stay in the second-level cache
 PENDING = 256  # pair posteriors that the dense operator collects before it multiplies them out
 
 
@@ -47,9 +50,12 @@ class Moves(NamedTuple):
     sources: Any  # sparse: the state that each edge leaves
     weights: Any  # each edge's number; for dense Viterbi, row j holds those of all edges into j
     logs: Any  # Viterbi: the logarithms of `weights`, not rounded
+    bounds: Any  # pruned Viterbi: each state's move to itself (row 0), and its best move to another (row 1)
 
 
-_NO_MOVES = Moves(np.empty((0, 0, 0)), np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, 0)), np.empty(0))
+_NO_MOVES = Moves(
+    np.empty((0, 0, 0)), np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, 0)), np.empty(0), np.empty((0, 0))
+)
 
 
 class Pairs(NamedTuple):
@@ -67,6 +73,11 @@ class Operator(ABC, Generic[N]):
     @abstractmethod
     def arrange(cls, chain: Chain, number: type[Number], width: int, reverse: bool) -> Moves:
         """Lay the matrix out, transposed if time runs in reverse. This runs in NumPy."""
+
+    @staticmethod
+    def width_for(chains: int, size: int) -> int:
+        """How many of so many chains should advance together."""
+        return 1 if chains <= (4 if size >= 32 else 2) else LANES
 
     @classmethod
     @abstractmethod
@@ -95,8 +106,12 @@ class Operator(ABC, Generic[N]):
     def close_pairs(self) -> None:
         """Finish the sums."""
 
-    def predecessors(self, scores: Vector[Best], states: Value) -> tuple[Value, Value]:
-        """In each lane, the lowest i with the best scores[i] * A[i, state], and that move's log."""
+    def predecessors(self, scores: Vector[Best], states: Value) -> Value:
+        """In each lane, the lowest i with the best scores[i] * A[i, state]."""
+        raise NotImplementedError
+
+    def log_move(self, i: Value, j: Value) -> Value:
+        """log A[i, j], not rounded."""
         raise NotImplementedError
 
 
@@ -134,7 +149,7 @@ class Dense(Operator[Any]):
         for first, count in blocks((self.size + (across - 1)) // across, TILE):
             panel = panels.row(first // TILE)
             totals = [Variable(number.zero(LANES).value) for _ in range(count)]
-            for i in vector.states():
+            for i in self._sources(vector, first, totals):
                 entry = vector[i]
                 for k, total in enumerate(totals):
                     move = number(panel.row(i).load((first % TILE + k) * across, across))
@@ -143,6 +158,10 @@ class Dense(Operator[Any]):
                 result.space[(first + k) * LANES] = total.value
                 lowest.value = minimum(lowest.value, total.value)
         return lowest.value
+
+    def _sources(self, vector: Vector[Any], first: Value, totals: list[Variable]) -> Iterator[Value]:
+        """The states that can add to a tile's totals."""
+        return vector.states()
 
     # The sum over steps and lanes of the outer products is one matrix product, made PENDING terms at a time.
 
@@ -165,23 +184,92 @@ class Dense(Operator[Any]):
         self._multiply_out()
 
     def _multiply_out(self) -> None:
-        for i, rows in blocks(self.size, 4):
-            for j, columns in blocks(self.size, 2):
-                totals = {(r, c): Variable(0.0, REGISTER) for r in range(rows) for c in range(columns)}
-                for t in loop(self._pending.value, step=REGISTER):
+        size = splat(self.size)
+        for band in loop(size, step=BAND):
+            for i, rows in blocks(size, 4):
+                for offset, columns in blocks(minimum(size - band, BAND), 2):
+                    j = band + offset
+                    totals = {(r, c): Variable(0.0, REGISTER) for r in range(rows) for c in range(columns)}
+                    for t in loop(self._pending.value, step=REGISTER):
+                        for (r, c), total in totals.items():
+                            total.value += self._before.row(i + r).load(t, REGISTER) * self._after.row(j + c).load(
+                                t, REGISTER
+                            )
                     for (r, c), total in totals.items():
-                        total.value += self._before.row(i + r).load(t, REGISTER) * self._after.row(j + c).load(
-                            t, REGISTER
-                        )
-                for (r, c), total in totals.items():
-                    self._sums.row(i + r)[j + c] += total.value.sum()
+                        self._sums.row(i + r)[j + c] += total.value.sum()
         self._pending.value = splat(0)
 
-    def predecessors(self, scores: Vector[Best], states: Value) -> tuple[Value, Value]:
+    def predecessors(self, scores: Vector[Best], states: Value) -> Value:
         table = Buffer(self.moves.weights.pointer, self.moves.weights.element, (self.size, self.size))
+        if isinstance(size := self.size, int) and size <= 3:  # selecting among so few is quicker than loading
+
+            def move(i: Value) -> Best:
+                options = range(1, size)
+                return Best(
+                    functools.reduce(lambda a, j: where(states.equals(j), table.row(j)[i], a), options, table.row(0)[i])
+                )
+
+            return argmax(((i, scores[i] * move(i)) for i in scores.states()), self.width)
         moves = gather([table.row(states[lane]) for lane in range(self.width)], Best, self.size)
-        best = argmax(((i, scores[i] * move) for i, move in moves), self.width)
-        return best, join([self.moves.logs[states[lane] * self.size + best[lane]] for lane in range(self.width)])
+        return argmax(((i, scores[i] * move) for i, move in moves), self.width)
+
+    def log_move(self, i: Value, j: Value) -> Value:
+        return self.moves.logs[j * self.size + i]
+
+
+class Pruned(Dense):
+    """For `Best` with many states, of which few are in the running at any step. It gives the same scores.
+
+    The sources are sorted by the best move that they could offer another state, and a tile stops as soon
+    as none of the rest can beat what it has.
+    """
+
+    _LEVELS, _SPACING, _BATCH = 64, 0.25, 8  # of the sort, in nats; and the sources between two checks
+
+    def __init__(self, number: type[Best], moves: Moves, size: Size, width: int) -> None:
+        super().__init__(number, moves, size, width)
+        self._levels, self._order = scratch(size, element=INT32), scratch(size, element=INT32)
+        self._firsts = scratch(splat(self._LEVELS + 1), element=INT32)
+
+    @staticmethod
+    def width_for(chains: int, size: int) -> int:
+        """Chains differ in which states are in the running, so each goes alone."""
+        return 1
+
+    @classmethod
+    def arrange(cls, chain: Chain, number: type[Number], width: int, reverse: bool) -> Moves:
+        moves = super().arrange(chain, number, width, reverse)
+        stays = np.pad(moves.weights.diagonal(), (0, LANES), constant_values=np.inf)  # padding never holds a tile up
+        leaves = np.where(np.eye(len(moves.weights), dtype=np.bool_), -np.inf, moves.weights).max(axis=0)
+        return moves._replace(bounds=np.stack([stays, np.pad(leaves, (0, LANES))]))
+
+    def apply(self, vector: Vector[Best], result: Vector[Best]) -> Value:
+        leaves, levels, firsts = self.moves.bounds.row(1), self._levels, self._firsts
+        self._top = Best.total(lambda: (vector[i] * Best(leaves[i]) for i in vector.states()), self.width).value
+        for level in loop(firsts.length):
+            firsts[level] = splat(0)
+        for i in vector.states():
+            gaps = minimum((self._top - vector[i].value - leaves[i]) * (1 / self._SPACING), self._LEVELS - 1.0)
+            levels[i] = level = gaps.fold(minimum).truncated()
+            firsts[level + 1] += 1
+        for level in loop(firsts.length - 1):
+            firsts[level + 1] += firsts[level]
+        for i in vector.states():
+            self._order[firsts[levels[i]]] = i
+            firsts[levels[i]] += 1
+        return super().apply(vector, result)
+
+    def _sources(self, vector: Vector[Any], first: Value, totals: list[Variable]) -> Iterator[Value]:
+        across, stop = LANES // self.width, Variable(splat(self.size))
+        for k, total in enumerate(totals):
+            stay = self.moves.bounds.row(0).load((first + k) * across, across)
+            total.value = where(stay < math.inf, vector.space.load((first + k) * LANES, LANES) + stay, stay)
+        for batch in loop(stop, step=self._BATCH):
+            offer = self._top - self._levels[self._order[batch]].floating() * self._SPACING
+            with when(~(functools.reduce(minimum, [total.value for total in totals]) < offer).any()):
+                stop.value = batch
+            for place in loop(minimum(batch + self._BATCH, stop.value), start=batch):
+                yield self._order[place]
 
 
 class Sparse(Operator[Any]):
@@ -197,11 +285,18 @@ class Sparse(Operator[Any]):
             sources, targets, probs = sources[order], targets[order], probs[order]
         firsts = np.searchsorted(targets, np.arange(len(chain.start) + 1))
         logs = log(probs) if number is Best else _NO_MOVES.logs
-        return Moves(_NO_MOVES.panels, firsts, sources.astype(np.int32), number.stored(probs), logs)
+        return _NO_MOVES._replace(
+            firsts=firsts, sources=sources.astype(np.int32), weights=number.stored(probs), logs=logs
+        )
 
     @classmethod
     def no_pairs(cls, chain: Chain) -> Pairs:
         return Pairs(np.empty((0, 0)), np.zeros(chain.n_edges))
+
+    @staticmethod
+    def width_for(chains: int, size: int) -> int:
+        """Few chains of many states make two narrow groups, for two threads."""
+        return 1 if chains <= 2 else 2 if chains <= 4 and size >= 32 else LANES
 
     def _into(self, j: Value) -> Iterator[tuple[Value, Value, Any]]:
         """Each edge into state j, its source and its weight."""
@@ -235,16 +330,17 @@ class Sparse(Operator[Any]):
         for edge in loop(self._sums.length):
             self._sums[edge] += self._lanes.row(edge).load(0, self.width).sum()
 
-    def predecessors(self, scores: Vector[Best], states: Value) -> tuple[Value, Value]:
-        found = []
-        for lane in range(self.width):
-            edges = self._into(states[lane])
-            edge = argmax(((e, Best(scores.space[i * self.width + lane]) * move) for e, i, move in edges), 1)
-            source, move = Variable(0), Variable(-math.inf)
-            with when(self.moves.sources.length > 0):
-                source.value, move.value = self.moves.sources[edge], self.moves.logs[edge]
-            found.append((source.value, move.value))
-        return join([source for source, _ in found]), join([move for _, move in found])
+    def predecessors(self, scores: Vector[Best], states: Value) -> Value:
+        def terms(lane: int) -> Iterator[tuple[Value, Best]]:
+            return ((i, Best(scores.space[i * self.width + lane]) * move) for _, i, move in self._into(states[lane]))
+
+        return join([argmax(terms(lane), 1) for lane in range(self.width)])
+
+    def log_move(self, i: Value, j: Value) -> Value:
+        found = Variable(-math.inf)
+        for edge, source, _ in self._into(j):
+            found.value = where(source.equals(i), self.moves.logs[edge], found.value)
+        return found.value
 
 
 class Mixed(Operator[Wide]):
@@ -304,7 +400,9 @@ def choose(chain: Chain, number: type[Number]) -> type[Operator[Any]]:
     size = len(chain.start)
     if number is Wide:
         return Sparse if 10 * chain.n_edges <= size * (size + 30) else Mixed
-    return Sparse if size > 8 and 4 * chain.n_edges <= size * size else Dense
+    if size > 8 and 4 * chain.n_edges <= size * size:
+        return Sparse
+    return Pruned if number is Best and size >= 150 else Dense
 
 
 def moves_of(chain: Chain, variant: Any, reverse: bool) -> Moves:

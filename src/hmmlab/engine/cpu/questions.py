@@ -10,10 +10,12 @@ from hmmlab.engine.cpu import backward
 from hmmlab.engine.cpu import viterbi as max_plus
 from hmmlab.engine.cpu.cuts import Direction, add_up, divide
 from hmmlab.engine.cpu.evidence import Source
+from hmmlab.engine.cpu.forward import forward as forward_kernel
 from hmmlab.engine.cpu.group import Block, Variant
 from hmmlab.engine.cpu.job import NO_ROWS, Job
-from hmmlab.engine.cpu.numbers import Best
+from hmmlab.engine.cpu.numbers import Best, Real
 from hmmlab.engine.cpu.operators import moves_of, transition_counts
+from hmmlab.engine.cpu.short import short
 from hmmlab.engine.inputs import Chain, Collect, Counts, Evidence, Statistics, Tabulated, added
 
 
@@ -26,6 +28,8 @@ def _empty_totals(chain: Chain, offsets: Ints) -> Floats:
 def forward(
     chain: Chain, evidence: Evidence, offsets: Ints, output: str = "", out: Floats = NO_ROWS, reverse: bool = False
 ) -> Floats:
+    if not reverse and (call := short(chain, evidence, offsets, Real, output)) and forward_kernel(*call, False, out):
+        return call.seams.totals
     job, totals = Job(chain, evidence), _empty_totals(chain, offsets)
     closing = (chain.log_start if reverse else chain.log_end)[None]
     for part in divide(job, offsets):
@@ -39,6 +43,9 @@ def forward(
 
 
 def posterior(chain: Chain, evidence: Evidence, offsets: Ints, out: Floats) -> Floats:
+    call = short(chain, evidence, offsets, Real)
+    if call and backward.posterior(*call, moves_of(chain, call.variant, True), NO_ROWS, out):
+        return call.seams.totals
     job, totals = Job(chain, evidence, passes=3), _empty_totals(chain, offsets)
     for part in divide(job, offsets):
         ahead, back = Direction(job, part), Direction(job, part, reverse=True)
@@ -109,6 +116,10 @@ def expect(chain: Chain, evidence: Evidence, offsets: Ints, collect: Collect, we
 
 
 def viterbi(chain: Chain, evidence: Evidence, offsets: Ints, out: Ints) -> Floats:
+    if call := short(chain, evidence, offsets, Best):
+        paths = max_plus.Paths(out, np.empty(1, np.int64), np.empty(1))
+        max_plus.viterbi(*call, paths)
+        return paths.scores
     job, totals = Job(chain, evidence, Best, passes=2), _empty_totals(chain, offsets)
     for part in divide(job, offsets):
         pieces, count = part.pieces, len(part.sequences)
@@ -133,8 +144,5 @@ def viterbi(chain: Chain, evidence: Evidence, offsets: Ints, out: Ints) -> Float
         if part.cut:  # the backward scores only propose each piece's last state; the next piece decides it
             ahead.mend(decode)
             back.repair(astray, stitch)
-        ends = np.where(pieces.opens, chain.log_start[out[pieces.begin]], 0) + np.where(
-            pieces.closes, chain.log_end[paths.lasts], 0
-        )
-        add_up(part, np.where(seams.totals > -np.inf, paths.scores + ends, -np.inf), totals)
+        add_up(part, paths.scores, totals)
     return totals

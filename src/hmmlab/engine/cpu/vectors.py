@@ -30,6 +30,7 @@ class _Trace:
     context: Any
     exit: Any
     heap: list[Any]
+    restore: Callable[[], None]
 
 
 def _operation(on_floats: str, on_ints: str, *, swap: bool = False) -> Callable[["Value", Operand], "Value"]:
@@ -81,12 +82,23 @@ class Value:
         """Whether the truth value holds in some lane."""
         return ~Value(_Trace.builder.bitcast(self.code, ir.IntType(self.width))).equals(0)
 
-    def sum(self) -> "Value":
-        """The sum over the lanes."""
+    def fold(self, combine: Callable[["Value", "Value"], "Value"]) -> "Value":
+        """The lanes combined into one."""
         if self.width <= 2:
-            return self if self.width == 1 else self[0] + self[1]
+            return self if self.width == 1 else combine(self[0], self[1])
         half = self.width // 2
-        return (shuffle(self, self, range(half)) + shuffle(self, self, range(half, self.width))).sum()
+        return combine(shuffle(self, self, range(half)), shuffle(self, self, range(half, self.width))).fold(combine)
+
+    def sum(self) -> "Value":
+        return self.fold(Value.__add__)
+
+    def truncated(self) -> "Value":
+        """A float as an integer."""
+        return Value(_Trace.builder.fptosi(self.code, _type(INT, self.width)))
+
+    def floating(self) -> "Value":
+        """An integer as a float."""
+        return Value(_Trace.builder.sitofp(self.code, _type(FLOAT, self.width)))
 
     def reinterpreted(self) -> "Value":
         """A float's bits as an integer, or the other way round."""
@@ -232,6 +244,7 @@ def scratch(*shape: Size, element: Any = FLOAT) -> Buffer:
     malloc = cgutils.get_or_insert_function(builder.module, ir.FunctionType(BYTE.as_pointer(), [INT]), "malloc")
     block = builder.call(malloc, [(size + 64).code])
     with cgutils.if_unlikely(builder, cgutils.is_null(builder, block)):
+        _Trace.restore()
         _Trace.context.call_conv.return_user_exc(builder, MemoryError, ("no memory for a kernel's scratch space",))
     _Trace.heap.append(cgutils.alloca_once_value(builder, block, zfill=True))
     aligned = builder.gep(block, [((0 - Value(builder.ptrtoint(block, INT))) & 63).code])
@@ -254,8 +267,8 @@ def branches(condition: Value) -> Iterator[bool]:
             yield False
 
 
-def loop(stop: Size, *, start: Size = 0, step: int = 1) -> Iterator[Value]:
-    """The run-time `range`. A loop whose bounds are Python integers is unrolled."""
+def loop(stop: "Size | Variable", *, start: Size = 0, step: int = 1) -> Iterator[Value]:
+    """The run-time `range`. A loop whose bounds are Python integers is unrolled. The body may change a `Variable` stop."""
     if isinstance(start, int) and isinstance(stop, int):
         yield from map(splat, range(start, stop, step))
         return
@@ -264,7 +277,7 @@ def loop(stop: Size, *, start: Size = 0, step: int = 1) -> Iterator[Value]:
     builder.branch(head)
     builder.position_at_end(head)
     index = counter.value
-    builder.cbranch((index < stop).code, body, done)
+    builder.cbranch((index < (stop.value if isinstance(stop, Variable) else stop)).code, body, done)
     builder.position_at_end(body)
     yield index
     counter.value = index + step
@@ -300,15 +313,33 @@ def give_up(condition: Value) -> None:
         _Trace.builder.branch(_Trace.exit)
 
 
+def _flush_denormals() -> Callable[[], None]:
+    """Make x86 round results under 2e-308 to zero, as it is many times slower on them. Returns the undoing."""
+    builder = _Trace.builder
+    if not builder.module.triple.startswith("x86_64"):
+        return lambda: None
+    signature = ir.FunctionType(ir.VoidType(), [BYTE.as_pointer()])
+    store, load = (
+        cgutils.get_or_insert_function(builder.module, signature, f"llvm.x86.sse.{n}mxcsr") for n in ("st", "ld")
+    )
+    old, new = scratch(1, element=INT32), scratch(1, element=INT32)
+    builder.call(store, [builder.bitcast(old.pointer, BYTE.as_pointer())])
+    new[0] = old[0] | 0x8000
+    builder.call(load, [builder.bitcast(new.pointer, BYTE.as_pointer())])
+    return lambda: builder.call(load, [builder.bitcast(old.pointer, BYTE.as_pointer())])
+
+
 def trace(context: Any, builder: Any, body: Callable[[], None]) -> Any:
     """Emit a kernel's body, and return whether it ran to its end."""
     _Trace.builder, _Trace.context, _Trace.heap = builder, context, []
     _Trace.exit = builder.append_basic_block("exit")
     succeeded = cgutils.alloca_once_value(builder, cgutils.false_bit)
+    _Trace.restore = _flush_denormals()
     body()
     builder.store(cgutils.true_bit, succeeded)
     builder.branch(_Trace.exit)
     builder.position_at_end(_Trace.exit)
+    _Trace.restore()
     free = cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), [BYTE.as_pointer()]), "free")
     for slot in _Trace.heap:
         builder.call(free, [builder.load(slot)])

@@ -3,45 +3,67 @@
 No back-pointers are kept: the one argmax that lies on the path is worked out again from the scores.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from hmmlab.engine.cpu.forward import Forward, Seams
 from hmmlab.engine.cpu.group import Block, Group, Pieces, Variant
 from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import Best
-from hmmlab.engine.cpu.operators import Moves, argmax
-from hmmlab.engine.cpu.vectors import Variable, join, loop, when, where
+from hmmlab.engine.cpu.operators import Moves, Operator, argmax
+from hmmlab.engine.cpu.vectors import INT32, Value, Variable, loop, minimum, scratch, splat, when, where
 
 
 class Paths(NamedTuple):
     states: Any  # out: for each step
     lasts: Any  # out: each piece's state at its last step, which the next piece may own
-    scores: Any  # out: the log-probability of each piece's own emissions and its moves, not rounded
+    scores: Any  # out: the log-probability of each piece's share of the path, not rounded
 
 
 @Kernel
 def viterbi(variant: Variant, block: Block, pieces: Pieces, seams: Seams, moves: Moves, paths: Paths) -> None:
     group: Group[Best] = Group(variant, block, pieces, seams.entries.shape[1])
     forward = Forward(group, moves, seams, keep=True)
-    lanes = range(group.width)
+    trail = scratch(group.longest, group.width, element=INT32)
     for _ in group:
         forward.run()
-        state, last, score = Variable(0, group.width), Variable(0, group.width), Variable(0.0, group.width)
+        state = Variable(0, group.width)
         for back in loop(group.steps):
             t = group.steps - 1 - back
             delta = forward.alpha(t)
-            state.value, move = forward.operator.predecessors(delta, state.value)
+            state.value = forward.operator.predecessors(delta, state.value)
             with group.ending(t) as ending:
                 best = argmax(((j, delta[j] * forward.closing[j]) for j in delta.states()), group.width)
-                state.value, last.value = where(ending, best, state.value), where(ending, best, last.value)
-            emission = join(
-                [block.logs.row(state.value[lane])[row] for lane, row in zip(lanes, group.rows(t), strict=True)]
-            )
-            score.value += where(t < group.last, move, 0.0) + where(
-                t < group.last + where(group.closes, 1, 0), emission, 0.0
-            )
-            for lane in lanes:
-                with when(t < group.owned[lane]):
-                    paths.states[group.begin[lane] + t] = state.value[lane]
-        group.record(paths.lasts, last.value)
-        group.record(paths.scores, score.value)
+                state.value = where(ending, best, state.value)
+            trail.row(t)[0] = state.value
+        for lane, place in group.lanes():
+            _write(block, pieces, seams, paths, forward.operator, place, lambda t: trail.row(t)[lane])
+
+
+def _write(
+    block: Block,
+    pieces: Pieces,
+    seams: Seams,
+    paths: Paths,
+    operator: Operator[Best],
+    place: Value,
+    state_at: Callable[[Value], Value],
+) -> None:
+    """Write one piece's path, and add up its exact log-probability."""
+    i = block.ids[place]
+    begin, first, last = pieces.begin[i], block.firsts[place], pieces.length[i] - 1
+    state, score = Variable(state_at(splat(0))), Variable(0.0)
+
+    def own(t: Value) -> Value:
+        paths.states[begin + t] = state.value
+        return block.logs.row(state.value)[block.rows[first + t]]
+
+    with when(pieces.opens[i] > 0):
+        score.value = seams.entries.row(minimum(i, seams.entries.length - 1))[state.value]
+    for t in loop(last):
+        following = state_at(t + 1)
+        score.value += own(t) + operator.log_move(state.value, following)
+        state.value = following
+    with when(pieces.closes[i] > 0):
+        score.value += own(last) + seams.closings.row(minimum(i, seams.closings.length - 1))[state.value]
+    paths.lasts[i], paths.scores[i] = state.value, score.value
