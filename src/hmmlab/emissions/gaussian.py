@@ -114,7 +114,8 @@ class Gaussian(Family):
         stays = np.isnan(ratio(weights, weights)) | as_matrix(rules.frozen.get("means", np.zeros(old.shape, np.bool_)))
         means = np.where(stays, old, means)
         sums = moments.about(means) + moments.squares(centre_weight, means - centre) + scatter
-        counts, floor = moments.counts + scatter_weight, moments.floor()
+        counts = moments.counts + scatter_weight
+        floor = np.maximum(moments.floor(), getattr(rules.prior, "least_variance", 0))
         counts = counts[:, :1, None] if self.full else counts
         if self.constraint == "spherical":
             sums, counts, floor = (

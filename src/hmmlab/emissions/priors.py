@@ -62,11 +62,13 @@ class NormalWishart(Prior):
 
     A number as the `scatter` of full covariances stands for that multiple of the identity. A spherical
     variance pools the numerators and denominators of its dimensions, and a tied one those of its states.
+    No variance falls below `least_variance`.
     """
 
-    SIGNED = ("mean", "scatter")
+    SIGNED = ("mean", "scatter", "scatter_weight")
 
     mean: Any = 0.0
     mean_weight: Any = 0.0
     scatter: Any = 0.0
     scatter_weight: Any = 0.0
+    least_variance: float = 0.0

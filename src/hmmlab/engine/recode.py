@@ -28,16 +28,16 @@ def _look_up(values: Array, low: int, lookup: Ints, out: Ints) -> int:
 
 def _subtract(values: Array, low: int, last: int, out: Ints) -> int:
     """`_look_up` for a table that counts 0, 1, ..., last - 1: this loop vectorises. Negative if one is outside."""
-    outside = 0
+    outside = np.int64(0)
     for t in range(len(values)):
         place = np.int64(values[t]) - low
         outside |= place | (last - 1 - place)
         out[t] = place
-    return outside
+    return int(outside)
 
 
 def recode(values: Array, low: int, lookup: Ints) -> tuple[Ints, int]:
-    """lookup[value - low] for each value, and a number that is lookup[-2] if any of them is (which must be the largest).
+    """lookup[value - low] for each value, and a number that equals lookup[-2], the largest, if any result does.
 
     The last two entries of `lookup` are for a value that is out of range or not whole, and for NaN.
     """

@@ -29,7 +29,7 @@ def read_bytes(path: PathLike) -> bytes:
     from xopen import xopen
 
     content = io.BytesIO()
-    with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as raw:  # noqa: PTH123
+    with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as raw:
         try:
             with xopen(raw, "rb", threads=0) as stream:
                 while content.tell() <= memory() / 4 and content.write(stream.read(_BLOCK)):

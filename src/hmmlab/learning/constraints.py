@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,16 @@ class Constraints:
     n_parameters: int
     exchangeable: bool  # whether the states could be renumbered with no change of meaning
 
+    @cached_property
+    def rules(self) -> Rules:
+        """The emissions' share of the constraints."""
+        return Rules(
+            self.priors.get("emissions"), {name: mask for name, mask in self.frozen.items() if name not in _CHAIN}
+        )
+
     def maximise(self, estimate: Estimate, counts: Counts) -> Estimate:
         """The M-step."""
-        family = estimate.family.update(counts.emissions, Rules(self.priors.get("emissions"), self.frozen))
+        family = estimate.family.update(counts.emissions, self.rules)
         return Estimate(
             self.chain_from(estimate.chain, counts.start, counts.transitions, counts.end, self.priors), family
         )

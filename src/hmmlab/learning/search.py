@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from hmmlab.emissions.estimates import Rules
 from hmmlab.engine.inputs import added, scaled
 from hmmlab.engine.threads import spread
 from hmmlab.errors import ImpossibleError
@@ -120,7 +119,7 @@ class Search:
         problem, runs = self.problem, []
         for run in optima(self.runs)[:count]:
             start, moves, end, emissions = added(run.point.counts, self._little)
-            family = run.point.estimate.family.update(emissions, Rules(None, problem.constraints.frozen))
+            family = run.point.estimate.family.update(emissions, problem.constraints.rules)
             chain = problem.constraints.chain_from(
                 self.template.chain, start / start.sum() + 1 / self.size, moves, end, {}
             )

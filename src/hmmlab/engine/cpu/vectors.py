@@ -268,7 +268,7 @@ def branches(condition: Value) -> Iterator[bool]:
 
 
 def loop(stop: "Size | Variable", *, start: Size = 0, step: int = 1) -> Iterator[Value]:
-    """The run-time `range`. A loop whose bounds are Python integers is unrolled. The body may change a `Variable` stop."""
+    """The run-time `range`. Python integers as bounds unroll it. The body may change a `Variable` stop."""
     if isinstance(start, int) and isinstance(stop, int):
         yield from map(splat, range(start, stop, step))
         return
