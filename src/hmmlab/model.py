@@ -158,6 +158,29 @@ class HMM(Displayed):
         log_probs, states = seen.run(engine.viterbi, self._chain)
         return Path(seen.per_step(states), self._names, seen.per_sequence(log_probs))
 
+    def best_paths(self, x: Any, k: int, *, unknown: str = "error") -> Any:
+        """The k most probable paths, best first, as a list of `Path`; fewer if there are no more.
+
+        For many sequences, such a list for each.
+        """
+        from hmmlab.paths.best import best_paths
+
+        return best_paths(self._chain, self._names, self.observe(x, unknown), checks.whole(k, "k", 1))
+
+    def sample_paths(
+        self, x: Any, n: int, *, seed: int | np.random.Generator | None = None, unknown: str = "error"
+    ) -> Any:
+        """(n, T): the state codes of n paths drawn from P(path | x). For many sequences, a list of such arrays."""
+        from hmmlab.paths.sampled import sample_paths
+
+        return sample_paths(self._chain, self.observe(x, unknown), checks.whole(n, "n"), np.random.default_rng(seed))
+
+    def posterior_path(self, x: Any, *, unknown: str = "error") -> Path:
+        """Among the possible paths, the one with the largest expected number of correct states."""
+        from hmmlab.paths.most_correct import posterior_path
+
+        return posterior_path(self._chain, self._names, self.observe(x, unknown))
+
     def log_conditional(self, x: Any, states: Any, *, unknown: str = "error") -> Any:
         """log P(x | states). The states are names or codes, in the shape of x, or a `Path`."""
         seen = self.observe(x, unknown)

@@ -1,0 +1,120 @@
+"""Ways back through a forward table: the k best paths, and paths drawn from the posterior."""
+
+import heapq
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hmmlab.arrays import Bools, Floats, Ints
+from hmmlab.engine.compiler import inline, jit
+from hmmlab.engine.cpu.numbers import Best
+from hmmlab.engine.inputs import Chain
+
+
+class Incoming(NamedTuple):
+    """The edges into each state, by source. A last, extra state stands for the end of the sequence."""
+
+    firsts: Any  # edges firsts[j] to firsts[j + 1] lead into state j
+    sources: Any
+    weights: Any
+
+
+def incoming(chain: Chain) -> Incoming:
+    """With probabilities for weights."""
+    if Incoming not in chain.layouts:
+        sources, targets, probs = chain.edges
+        order = np.argsort(targets, kind="stable")
+        firsts = np.searchsorted(targets[order], np.arange(len(chain.start) + 1))
+        chain.layouts[Incoming] = firsts, sources[order], probs[order]
+    (firsts, sources, probs), size = chain.layouts[Incoming], len(chain.start)
+    return Incoming(
+        np.append(firsts, firsts[-1] + size).astype(np.uint64),  # unsigned indices save a test for negative ones
+        np.concatenate([sources, np.arange(size)]).astype(np.uint32),
+        np.concatenate([probs, np.ones(size) if chain.end is None else chain.end]),
+    )
+
+
+def rounded(edges: Incoming) -> Incoming:
+    """With Viterbi's log-probabilities for weights."""
+    return edges._replace(weights=np.ascontiguousarray(Best.stored(edges.weights)[:, 0]))
+
+
+@inline
+def _best_two(delta: Floats, t: int, edges: Incoming, after: int) -> tuple[Any, float, float]:
+    """The best state at step t from which to enter `after`, its score, and the next best score."""
+    state, best, second = np.uint32(0), -np.inf, -np.inf
+    for edge in range(edges.firsts[after], edges.firsts[after + 1]):
+        score = delta[t, edges.sources[edge]] + edges.weights[edge]
+        state = edges.sources[edge] if score > best else state
+        second, best = max(second, min(best, score)), max(best, score)
+    return state, best, second
+
+
+@jit
+def best_paths(delta: Floats, edges: Incoming, out: Ints) -> int:
+    """Fill the (k, T) paths in order, and return how many there are. `edges` is `rounded`.
+
+    Read backwards, every path but the best follows an earlier one, turns off it, and takes the best way
+    from there. So each path that is found offers its turns, at the steps before its own, as candidates.
+    """
+    wanted, length = out.shape
+    size = delta.shape[1]
+    waiting = [(0.0, 0, length, size)]  # (loss against the best path, parent, step of the turn, state there)
+    losses = [0.0]  # the `wanted` least that were ever offered, negated: a worse candidate is not worth keeping
+    limit = np.inf if wanted > 1 else 0.0
+    for found in range(wanted):
+        if not waiting:
+            return found
+        loss, parent, turn, state = heapq.heappop(waiting)
+        for t in range(turn, length):
+            out[found, t] = state if t == turn else out[parent, t]
+        for t in range(turn - 1, -1, -1):
+            before, best, second = _best_two(delta, t, edges, state)
+            if loss + (best - second) < limit:
+                for edge in range(edges.firsts[state], edges.firsts[state + 1]):
+                    other = edges.sources[edge]
+                    total = loss + (best - (delta[t, other] + edges.weights[edge]))
+                    if total < limit and other != before:
+                        heapq.heappush(waiting, (total, found, t, np.int64(other)))  # type: ignore[arg-type]
+                        heapq.heappush(losses, -total)
+                        if len(losses) > wanted:
+                            heapq.heappop(losses)
+                            limit = -losses[0]
+            out[found, t] = state = np.int64(before)  # type: ignore[assignment]
+    return wanted
+
+
+@inline
+def _accumulate(alpha: Floats, t: int, in_logs: bool, edges: Incoming, after: int, cumulative: Floats) -> None:
+    """The running sum, over the edges into `after`, of the odds that each was taken from step t."""
+    low, high = edges.firsts[after], edges.firsts[after + 1]
+    total, top = 0.0, -np.inf
+    if in_logs:
+        for edge in range(low, high):
+            top = max(top, alpha[t, edges.sources[edge]] + edges.weights[edge])
+    for edge in range(low, high):
+        entry, weight = alpha[t, edges.sources[edge]], edges.weights[edge]
+        total += np.exp(entry + weight - top) if in_logs else entry * weight
+        cumulative[edge] = total
+
+
+@jit
+def draw_paths(
+    alpha: Floats, in_logs: bool, edges: Incoming, closes: Bools, first: int, uniforms: Floats, out: Ints
+) -> None:
+    """Draw the (n, T) paths' states at the steps from `first` on, a row of `uniforms` each, given the later ones."""
+    size = alpha.shape[1]
+    cumulative, made_at = np.empty(len(edges.sources)), np.full(size + 1, -1)  # the paths share these sums
+    for t in range(first + len(uniforms) - 1, first - 1, -1):
+        for path in range(len(out)):
+            after = size if closes[t] else out[path, t + 1]
+            if made_at[after] != t:
+                made_at[after] = t
+                _accumulate(alpha, t, in_logs, edges, after, cumulative)
+            edge, high = edges.firsts[after], edges.firsts[after + 1]
+            mark, count = uniforms[t - first, path] * cumulative[high - np.uint64(1)], high - edge
+            while count > 1:  # a binary search with no branch to mispredict
+                half = count >> np.uint64(1)
+                edge += half * np.uint64(cumulative[edge + half - np.uint64(1)] <= mark)
+                count -= half
+            out[path, t] = edges.sources[edge]
