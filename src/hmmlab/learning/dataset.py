@@ -1,10 +1,10 @@
 """The data of a fit, checked and encoded once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from hmmlab.arrays import Array, Floats, Ints, spans
 from hmmlab.emissions.base import Encoded, Family
 from hmmlab.engine.inputs import Chain, Computed, Counts, Evidence, Statistics, Table, Tabulated, added
 from hmmlab.engine.recode import index_type
+from hmmlab.learning.parts import Stretches, choose, unrepeated
 from hmmlab.observed import Observed
 from hmmlab.sequences import Sequences
 
-_WINDOWS = 64  # into which a part of long sequences is cut
 _CHUNK = 2**16  # steps at a time
 
 
@@ -33,6 +33,15 @@ class Source(Protocol):
     @property
     def steps(self) -> int:
         """How many there are to compute."""
+
+    @property
+    def lengths(self) -> Ints: ...
+
+    def take(self, sequences: Ints, weights: Floats) -> "Source":
+        """Some of the sequences, in their order, with new weights."""
+
+    def distinct(self) -> "Source":
+        """The same data, with a repeated sequence once, at the sum of its weights."""
 
     def observations(self, family: Family) -> float:
         """The steps that are not missing, with their weights."""
@@ -83,6 +92,12 @@ class Dataset:
         gaps = np.flatnonzero(missing if rows is None or not missing.any() else missing[rows])
         return float(total - self.weights[np.searchsorted(self.offsets, gaps, side="right") - 1].sum())
 
+    @property
+    def names(self) -> list[Any]:
+        """Of the sequences, or else their numbers."""
+        names = self.sequences.names or range(len(self.sequences))
+        return list(names) if self.numbers is None else [names[i] for i in self.numbers]
+
     @cached_property
     def _labelled(self) -> Encoded:
         """The observations with their labels as a last column."""
@@ -121,9 +136,7 @@ class Dataset:
     def _total(self, chain: Chain, evidence: Evidence, totals: Floats) -> float:
         total = float((self.weights * totals).sum())
         if not total > -np.inf:
-            names = self.sequences.names or range(len(self.sequences))
-            names = [names[i] for i in (range(len(totals)) if self.numbers is None else self.numbers)]
-            here = Sequences.from_lengths(np.empty(self.steps, np.bool_), self.lengths, names=names)
+            here = Sequences.from_lengths(np.empty(self.steps, np.bool_), self.lengths, names=self.names)
             Observed(here, self.many, evidence).require_possible(chain, totals)
         return total
 
@@ -165,50 +178,42 @@ class Dataset:
             )
         return total, Counts(start, transitions, end, emissions)
 
-    def _select(self, steps: Ints, lengths: Ints, owners: Ints, weights: Floats) -> "Dataset":
+    def cut(self, stretches: Stretches) -> "Dataset":
+        """Each stretch as a sequence, with its owner's weight and name."""
+        owners, begins, sizes, stride = stretches
+        firsts = self.offsets[owners] + begins
+        steps = spans(firsts, sizes) if stride == 1 else firsts.repeat(sizes) + spans(0 * sizes, sizes) * stride
         return replace(
             self,
             encoded=self.encoded.at(steps),
-            offsets=np.concatenate([[0], np.cumsum(lengths)]),
-            weights=weights,
+            offsets=np.concatenate([[0], np.cumsum(sizes)]),
+            weights=self.weights[owners],
             labels=None if self.labels is None else self.labels[steps],
             numbers=owners if self.numbers is None else self.numbers[owners],
         )
 
     def take(self, sequences: Ints, weights: Floats) -> "Dataset":
-        """Some of the sequences, with new weights."""
-        lengths = self.lengths[sequences]
-        return self._select(spans(self.offsets[sequences], lengths), lengths, sequences, weights)
+        whole = len(sequences) == len(self.lengths)
+        taken = self if whole else self.cut(Stretches(sequences, 0 * sequences, self.lengths[sequences]))
+        return replace(taken, weights=weights)
+
+    def keys(self) -> Iterator[bytes]:
+        """For each sequence of tabulated data, bytes that are equal where the observations and labels are."""
+        rows = self.encoded.rows
+        assert rows is not None
+        steps = rows[:, None] if self.labels is None else np.column_stack([rows, self.labels])
+        data, bounds = steps.tobytes(), (self.offsets * steps.itemsize * steps.shape[1]).tolist()
+        return (data[a:b] for a, b in pairwise(bounds))
 
     def distinct(self) -> "Dataset":
-        """The same data, with a repeated sequence once, at the sum of its weights."""
-        rows = self.encoded.rows if self.labels is None else self._labelled.rows
-        if rows is None or len(self.weights) < 16:
-            return self
-        data, bounds, first_of = rows.tobytes(), (self.offsets * rows.itemsize).tolist(), dict[bytes, int]()
-        firsts = [first_of.setdefault(data[a:b], i) for i, (a, b) in enumerate(pairwise(bounds))]
-        kept = np.array(list(first_of.values()))
-        return self if len(kept) > 0.9 * len(firsts) else self.take(kept, np.bincount(firsts, self.weights)[kept])
+        kept = None if self.encoded.rows is None else unrepeated(self.keys, self.weights)
+        return self if kept is None else self.take(*kept)
+
+    def lowest_labels(self, stretches: Stretches) -> Ints:
+        """Of each of the stretches, which cover all the steps."""
+        assert self.labels is not None
+        return np.minimum.reduceat(self.labels, self.offsets[stretches.owners] + stretches.begins)
 
     def part(self, steps: int, rng: np.random.Generator, *, ordered: bool) -> "Dataset":
-        if self.steps <= 1.5 * steps:
-            return self
-        lengths, window = self.lengths, steps // _WINDOWS
-        if ordered and self.labels is None and len(lengths) < _WINDOWS:  # every n-th step
-            stride = self.steps // steps
-            kept = -(-lengths // stride)
-            at = self.offsets[:-1].repeat(kept) + spans(np.zeros_like(kept), kept) * stride
-            return self._select(at, kept, np.arange(len(kept)), self.weights)
-        # One stretch from each of many equal shares of the data: a whole sequence, or a window of a long one.
-        counts = np.minimum(lengths, 1) if ordered else -(-lengths // window)
-        owners = np.repeat(np.arange(len(counts)), counts)
-        begins = self.offsets[owners] + spans(np.zeros_like(counts), counts) * window
-        sizes = np.diff(begins, append=self.steps)
-        wanted = min(max(round(len(sizes) * steps / self.steps), 8), len(sizes))
-        chosen = np.unique(((np.arange(wanted) + rng.random(wanted)) * len(sizes) / wanted).astype(np.int64))
-        if self.labels is not None:  # the known states must not be left out
-            known = np.flatnonzero(np.minimum.reduceat(self.labels, begins) < self.labels.max())
-            chosen = np.union1d(chosen, rng.permutation(known)[:wanted])
-        return self._select(
-            spans(begins[chosen], sizes[chosen]), sizes[chosen], owners[chosen], self.weights[owners[chosen]]
-        )
+        stretches = choose(self.lengths, steps, rng, ordered, None if self.labels is None else self.lowest_labels)
+        return self if stretches is None else self.cut(stretches)

@@ -2,25 +2,22 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hmmlab import checks
-from hmmlab.arrays import Floats, Ints, frozen
-from hmmlab.columns import Values
+from hmmlab.arrays import Ints, frozen
 from hmmlab.engine.inputs import Chain
-from hmmlab.errors import FitWarning, InputError, StepError
+from hmmlab.errors import FitWarning, InputError
 from hmmlab.learning.baum_welch import Problem, Run
 from hmmlab.learning.constraints import constrain
-from hmmlab.learning.dataset import Dataset, Estimate
+from hmmlab.learning.dataset import Estimate
+from hmmlab.learning.holding import held
 from hmmlab.learning.progress import progress_bar
 from hmmlab.learning.result import Fit, Optimum, Start
 from hmmlab.learning.search import SAME, Search, optima, ranked
-from hmmlab.learning.template import read_unaided, template
 from hmmlab.model import HMM
-from hmmlab.sequences import Sequences, located, read
 
 _RUNNERS_UP = 5
 _WORTH_MERGING = 30  # iterations, from which it pays to look for repeated sequences
@@ -52,7 +49,7 @@ def fit(
     Ctrl-C ends the fit, which then warns and returns the best model so far.
 
     Args:
-        data: One sequence, or many.
+        data: One sequence, or many; or `hl.cluster.spread` of them.
         states: How many, or their names.
         emissions: "categorical" (the default), "bernoulli", "poisson", "multinomial", "gaussian",
             "gaussian-full", "gaussian-spherical", "gaussian-tied" or "gaussian-mixture"; a family's
@@ -84,14 +81,14 @@ def fit(
                 "freeze keeps values of a model, so it needs init=model; add restarts= to search for the rest"
             )
         emissions = "categorical" if emissions is None else emissions
-        sequences, many = read_unaided(data, emissions)
     else:
         _check_init(init, states, emissions=emissions, topology=topology, end=end or None)
-        sequences, many = read(data, vectors=bool(init.emissions.shape))
-    known = None if labels is None else sequences.align(labels, "labels")
-    model = init or template(sequences, many, states, known, emissions, topology, end)
+    sequences = held(data, emissions if init is None else init.emissions)
+    if labels is not None:
+        sequences = sequences.labelled(labels)
+    model = init or sequences.template(states, emissions, topology, end)
     constraints = constrain(model, freeze=freeze, prior=prior, tie=tie, search=searching)
-    dataset = replace(_dataset(model, sequences, many, known, weights, unknown), ties=constraints.ties)
+    dataset = sequences.source(model, weights, unknown, constraints.ties)
     observations = dataset.observations(model.emissions) if dataset.steps else 0
     if observations <= 0:
         raise InputError("there is nothing to fit: the data is empty, or every observation is missing")
@@ -116,25 +113,6 @@ def _check_init(init: HMM, states: Any, **settled: Any) -> None:
     for option, value in settled.items():
         if value is not None and not (isinstance(value, str) and value == init.emissions.name):
             raise InputError(f"init settles the model's form, so {option}= cannot be given with it")
-
-
-def _dataset(
-    model: HMM, sequences: Sequences, many: bool, labels: Values | None, weights: Any, unknown: str
-) -> Dataset:
-    encoded = model.encode_sequences(sequences, many, unknown)
-    try:
-        codes: Ints | None = None if labels is None else model.names.encode(labels)
-    except StepError as error:
-        raise located(error, sequences, many) from None
-    shares: Floats = (
-        np.ones(len(sequences))
-        if weights is None
-        else np.atleast_1d(checks.numbers(weights, "weights", [0, 1], least=0))
-    )
-    if len(shares) != len(sequences):
-        raise InputError(f"there are {len(shares):,} weights for {len(sequences):,} sequences")
-    dataset = Dataset(encoded, sequences.offsets, shares, codes, sequences, many)
-    return dataset if shares.all() else dataset.take(np.flatnonzero(shares), shares[shares > 0])
 
 
 def _solve(

@@ -10,10 +10,10 @@ from hmmlab import checks
 from hmmlab.display import Displayed
 from hmmlab.errors import InputError
 from hmmlab.learning.fitting import fit
+from hmmlab.learning.holding import Held, held
 from hmmlab.learning.result import Fit
-from hmmlab.learning.template import MOST_STATES, read_unaided
+from hmmlab.learning.template import MOST_STATES
 from hmmlab.model import HMM
-from hmmlab.sequences import Sequences
 
 
 class Row(NamedTuple):
@@ -51,7 +51,7 @@ def select(
     """Fit each number of states, and choose among them. A fit with a collapsed variance is chosen only if all have one.
 
     Args:
-        data: One sequence, or many.
+        data: One sequence, or many; or `hl.cluster.spread` of them.
         states: The numbers to try.
         held_out: Other data to score each fit on; or a share of `data` to set aside for that: every so-manyth
             sequence, or the end of a single one. Symbols that the fit has not seen count as missing there.
@@ -68,7 +68,7 @@ def select(
     if isinstance(held_out, float):
         if options.get("labels") is not None or options.get("weights") is not None:
             raise InputError("with labels or weights, split the data yourself, and pass the rest as held_out")
-        data, held_out, history = _split(read_unaided(data, options.get("emissions") or "categorical")[0], held_out)
+        data, held_out, history = _split(held(data, options.get("emissions") or "categorical"), held_out)
     fits: dict[int, Fit] = {}
     rows = []
     for count in counts:
@@ -95,9 +95,9 @@ def _counts(states: Any) -> list[int]:
     return sorted(counts)
 
 
-def _split(sequences: Sequences, share: float) -> tuple[Sequences, Sequences, Sequences | None]:
+def _split(sequences: Held, share: float) -> tuple[Held, Held, Held | None]:
     """The data to fit, the data to score, and the part of that which is only its past."""
-    count, steps = len(sequences), len(sequences.values)
+    count, steps = len(sequences.lengths), int(sequences.lengths.sum())
     if not 0 < share < 1:
         raise InputError(f"held_out must be data, or a share between 0 and 1, not {share}")
     if count > 1:
@@ -106,10 +106,10 @@ def _split(sequences: Sequences, share: float) -> tuple[Sequences, Sequences, Se
         aside[np.arange(1, number + 1) * count // number - 1] = True
         return sequences.take(~aside), sequences.take(aside), None
     kept = int(np.clip(round(steps * (1 - share)), 1, max(steps - 1, 1)))
-    past = Sequences.from_lengths(sequences.values[:kept], [kept])
+    past = sequences.beginning(kept)
     return past, sequences, past
 
 
-def _score(model: HMM, data: Any, past: Sequences | None) -> float:
-    total = np.sum(model.log_likelihood(data, unknown="missing"))
-    return float(total if past is None else total - np.sum(model.log_likelihood(past)))
+def _score(model: HMM, data: Any, past: Held | None) -> float:
+    total = np.sum(held(data, model.emissions).log_likelihood(model, unknown="missing"))
+    return float(total if past is None else total - np.sum(past.log_likelihood(model)))
