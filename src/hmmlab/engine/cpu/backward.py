@@ -9,12 +9,13 @@ Each step has its own Z[t] = alpha[t] . beta[t], so the scales of alpha and beta
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from hmmlab.engine.cpu.forward import NORMALISER, RESCALE, Forward, Seams
-from hmmlab.engine.cpu.group import Block, Group, Pieces, Variant
+from hmmlab.engine.cpu.forward import NORMALISER, RESCALE, Forward
+from hmmlab.engine.cpu.group import Block, Group, Variant
 from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.operators import Moves, Pairs
 from hmmlab.engine.cpu.rows import scatter
 from hmmlab.engine.cpu.vectors import Buffer, Value, loop, splat, when, where
+from hmmlab.engine.cuts import Pieces, Seams
 
 
 class Backward:

@@ -6,29 +6,20 @@ Run in reverse, on the transposed matrix and from the end probabilities, `predic
 """
 
 from collections.abc import Iterator
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic
 
-from hmmlab.engine.cpu.group import Block, Group, Pieces, Variant
+from hmmlab.engine.cpu.group import Block, Group, Variant
 from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import FLOOR, N, Vector
 from hmmlab.engine.cpu.operators import Moves
 from hmmlab.engine.cpu.rows import put
 from hmmlab.engine.cpu.vectors import Buffer, Value, Variable, loop, scratch, splat, when, where
+from hmmlab.engine.cuts import Pieces, Seams
 
 RESCALE = 8  # steps between rescalings; a vector that falls too far between two trips the guard
 
 # Products under 1e-308 are lost. Normalised by no less than this, they are probabilities under 1e-258.
 NORMALISER = 1e-50
-
-
-class Seams(NamedTuple):
-    """Each piece's vectors at its two ends, as logarithms. One row serves all the pieces."""
-
-    entries: Any  # `predicted` at the first step
-    closings: Any  # beta at the last step
-    exits: Any  # out: `predicted` at the last step, rescaled; empty if not wanted
-    scales: Any  # out: the log of what `exits` was divided by
-    totals: Any  # out: the log of alpha . closing at the last step
 
 
 class Forward(Generic[N]):

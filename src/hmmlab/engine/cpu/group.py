@@ -27,6 +27,7 @@ from hmmlab.engine.cpu.vectors import (
     when,
     where,
 )
+from hmmlab.engine.cuts import Pieces
 
 
 class Variant(NamedTuple):
@@ -38,18 +39,6 @@ class Variant(NamedTuple):
     size: int | None  # the number of states, where it is so small that vectors should live in registers
     dtype: str  # of `Block.rows`
     output: str
-
-
-class Pieces(NamedTuple):
-    """Stretches of sequences. Neighbours in a sequence share a step, which belongs to the later one."""
-
-    begin: Any
-    length: Any  # at least 1
-    opens: Any  # whether the piece starts its sequence
-    closes: Any  # whether it ends it
-
-    def reversed(self) -> "Pieces":
-        return Pieces(self.begin, self.length, self.closes, self.opens)
 
 
 class Block(NamedTuple):

@@ -12,10 +12,11 @@ import numpy as np
 
 from hmmlab.arrays import Floats, Ints
 from hmmlab.engine.cpu.evidence import Source
-from hmmlab.engine.cpu.forward import Seams, forward
-from hmmlab.engine.cpu.group import Block, Pieces, Variant
-from hmmlab.engine.cpu.numbers import Number, Real, Wide
+from hmmlab.engine.cpu.forward import forward
+from hmmlab.engine.cpu.group import Block, Variant
+from hmmlab.engine.cpu.numbers import Best, Number, Real, Wide
 from hmmlab.engine.cpu.operators import LANES, Dense, Sparse, choose, moves_of
+from hmmlab.engine.cuts import NO_ROWS, Pieces, Seams
 from hmmlab.engine.inputs import Chain, Evidence, Tabulated
 from hmmlab.engine.threads import checkpoint, spread
 
@@ -24,6 +25,7 @@ SHORTEST_BLOCK = 100e3  # less would not pay for waking a thread
 USUAL_BLOCK = 1e6  # beside which the Python that launches it is little
 LONGEST_BLOCK = 30e6  # more would keep Ctrl-C waiting
 WORTH_UNROLLING = 20e3  # from here, a model of few states gets kernels compiled for its size
+WORTH_CUTTING = 60e3  # of one sequence, were all lanes busy
 
 BLOCKS = 16  # of a middling job: enough to share out evenly
 TASKS = 64  # at most, since each holds its own counts
@@ -34,7 +36,6 @@ UNROLLED = 8  # the most states for which that pays
 # large allocation. This one is never touched.
 np.empty(31 << 20, np.uint8)
 
-NO_ROWS = np.empty((0, 0))
 Result = TypeVar("Result")
 Launch = Callable[[Variant, Block, Source], Result | None]
 """Runs a kernel on a block, and returns None or False if it gave up."""
@@ -49,6 +50,9 @@ class Plan(NamedTuple):
 class Job:
     """One question about one chain and its evidence."""
 
+    chains = 2 * LANES
+    transfer = 12
+
     def __init__(self, chain: Chain, evidence: Evidence, number: type[Number] = Real, passes: int = 1) -> None:
         self.chain, self.evidence, self.number, self.passes = chain, evidence, number, passes
         self.size = size = len(chain.start)
@@ -58,6 +62,7 @@ class Job:
             0.3 if self.tabulated else 2
         )
         """Of one chain's step in one pass, with all lanes busy."""
+        self.maximising, self.worth_cutting = number is Best, WORTH_CUTTING / (self.step_time * passes)
 
     def sweep(
         self,

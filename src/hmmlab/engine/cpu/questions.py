@@ -8,21 +8,15 @@ import numpy as np
 from hmmlab.arrays import Bools, Floats, Ints
 from hmmlab.engine.cpu import backward
 from hmmlab.engine.cpu import viterbi as max_plus
-from hmmlab.engine.cpu.cuts import Direction, add_up, divide
 from hmmlab.engine.cpu.evidence import Source
 from hmmlab.engine.cpu.forward import forward as forward_kernel
 from hmmlab.engine.cpu.group import Block, Variant
-from hmmlab.engine.cpu.job import NO_ROWS, Job
+from hmmlab.engine.cpu.job import Job
 from hmmlab.engine.cpu.numbers import Best, Real
 from hmmlab.engine.cpu.operators import moves_of, transition_counts
 from hmmlab.engine.cpu.short import short
+from hmmlab.engine.cuts import NO_ROWS, Direction, add_up, divide, empty_totals
 from hmmlab.engine.inputs import Chain, Collect, Counts, Evidence, Statistics, Tabulated, added
-
-
-def _empty_totals(chain: Chain, offsets: Ints) -> Floats:
-    """The log-likelihood that each sequence keeps if it is empty."""
-    totals = np.zeros(len(offsets) - 1)
-    return totals if chain.end is None else totals - np.inf
 
 
 def forward(
@@ -30,7 +24,7 @@ def forward(
 ) -> Floats:
     if not reverse and (call := short(chain, evidence, offsets, Real, output)) and forward_kernel(*call, False, out):
         return call.seams.totals
-    job, totals = Job(chain, evidence), _empty_totals(chain, offsets)
+    job, totals = Job(chain, evidence), empty_totals(chain, offsets)
     closing = (chain.log_start if reverse else chain.log_end)[None]
     for part in divide(job, offsets):
         way = Direction(job, part, reverse=reverse)
@@ -46,7 +40,7 @@ def posterior(chain: Chain, evidence: Evidence, offsets: Ints, out: Floats) -> F
     call = short(chain, evidence, offsets, Real)
     if call and backward.posterior(*call, moves_of(chain, call.variant, True), NO_ROWS, out):
         return call.seams.totals
-    job, totals = Job(chain, evidence, passes=3), _empty_totals(chain, offsets)
+    job, totals = Job(chain, evidence, passes=3), empty_totals(chain, offsets)
     for part in divide(job, offsets):
         ahead, back = Direction(job, part), Direction(job, part, reverse=True)
         seams = ahead.seams(back.entries)
@@ -79,7 +73,7 @@ class _Sums(NamedTuple):
 
 
 def expect(chain: Chain, evidence: Evidence, offsets: Ints, collect: Collect, weights: Floats) -> tuple[Floats, Counts]:
-    job, totals = Job(chain, evidence, passes=4), _empty_totals(chain, offsets)
+    job, totals = Job(chain, evidence, passes=4), empty_totals(chain, offsets)
     table = evidence.table if isinstance(evidence, Tabulated) else None
     held = chain.n_edges + (table.logs.size if table else 0)
     found: list[_Sums] = []
@@ -120,7 +114,7 @@ def viterbi(chain: Chain, evidence: Evidence, offsets: Ints, out: Ints) -> Float
         paths = max_plus.Paths(out, np.empty(1, np.int64), np.empty(1))
         max_plus.viterbi(*call, paths)
         return paths.scores
-    job, totals = Job(chain, evidence, Best, passes=2), _empty_totals(chain, offsets)
+    job, totals = Job(chain, evidence, Best, passes=2), empty_totals(chain, offsets)
     for part in divide(job, offsets):
         pieces, count = part.pieces, len(part.sequences)
         ahead, back = Direction(job, part), Direction(job, part, reverse=True)

@@ -5,13 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmlab.arrays import Ints
-from hmmlab.engine.cpu.cuts import SHORTEST_CUT
 from hmmlab.engine.cpu.evidence import table_rows
-from hmmlab.engine.cpu.forward import Seams
-from hmmlab.engine.cpu.group import Block, Pieces, Variant
-from hmmlab.engine.cpu.job import NO_ROWS
+from hmmlab.engine.cpu.group import Block, Variant
 from hmmlab.engine.cpu.numbers import Number
 from hmmlab.engine.cpu.operators import Moves, choose, moves_of
+from hmmlab.engine.cuts import NO_ROWS, SHORTEST_CUT, Pieces, Seams
 from hmmlab.engine.inputs import Chain, Evidence, Tabulated
 
 _ZERO, _YES, _NOTHING = np.zeros(1, np.int64), np.ones(1, np.bool_), np.empty(0)

@@ -6,12 +6,13 @@ No back-pointers are kept: the one argmax that lies on the path is worked out ag
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hmmlab.engine.cpu.forward import Forward, Seams
-from hmmlab.engine.cpu.group import Block, Group, Pieces, Variant
+from hmmlab.engine.cpu.forward import Forward
+from hmmlab.engine.cpu.group import Block, Group, Variant
 from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import Best
 from hmmlab.engine.cpu.operators import Moves, Operator, argmax
 from hmmlab.engine.cpu.vectors import INT32, Value, Variable, loop, minimum, scratch, splat, when, where
+from hmmlab.engine.cuts import Pieces, Seams
 
 
 class Paths(NamedTuple):

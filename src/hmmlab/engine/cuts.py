@@ -8,28 +8,58 @@ matrix or, with many states, from a pass through the pieces in order.
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from hmmlab.arrays import Bools, Floats, Ints
-from hmmlab.engine.cpu.forward import Seams
-from hmmlab.engine.cpu.group import Pieces
-from hmmlab.engine.cpu.job import NO_ROWS, Job
-from hmmlab.engine.cpu.numbers import Best
-from hmmlab.engine.cpu.operators import LANES
+from hmmlab.engine.inputs import Chain
 
 SHORTEST_CUT = 512  # steps
-WORTH_CUTTING = 60e3  # nanoseconds of a sequence's work, were all lanes busy
-CHAINS = 2 * LANES  # the fewest that are worth having
 CACHED = 2**15  # states times steps of a piece whose group's table stays in the cache
 KEPT = 2**19  # states times steps of a piece, at most: its group's table is then 32 MB
 FIRST_WARM_UP = 32  # steps
 SEAM = 2e-13  # the relative error allowed in each entry at a seam; later steps cannot enlarge it
 ROUNDS = 3  # of mending all bad seams at once, before going through them in order
-TRANSFER = 12  # transfer matrices pay while they multiply the longest sequence's work by less than this
 
+NO_ROWS = np.empty((0, 0))
 _NO_SCALES = np.empty(0)
+
+
+class Pieces(NamedTuple):
+    """Stretches of sequences. Neighbours in a sequence share a step, which belongs to the later one."""
+
+    begin: Any
+    length: Any  # at least 1
+    opens: Any  # whether the piece starts its sequence
+    closes: Any  # whether it ends it
+
+    def reversed(self) -> "Pieces":
+        return Pieces(self.begin, self.length, self.closes, self.opens)
+
+
+class Seams(NamedTuple):
+    """Each piece's vectors at its two ends, as logarithms. One row serves all the pieces."""
+
+    entries: Any  # `predicted` at the first step
+    closings: Any  # beta at the last step
+    exits: Any  # out: `predicted` at the last step, rescaled; empty if not wanted
+    scales: Any  # out: the log of what `exits` was divided by
+    totals: Any  # out: the log of alpha . closing at the last step
+
+
+class Job(Protocol):
+    """What the cuts need of a device, for one question about one chain and its evidence."""
+
+    chain: Chain
+    size: int  # the number of states
+    maximising: bool  # whether the sum over paths is Viterbi's maximum
+    chains: int  # the fewest pieces that keep the device busy
+    worth_cutting: float  # the steps of a sequence from which cuts repay their cost
+    transfer: int  # transfer matrices pay while they multiply the longest sequence's work by less than this
+
+    def sweep(self, pieces: Pieces, seams: Seams, ids: Ints | None = None, *, reverse: bool = False) -> None:
+        """Run the forward recursion on some of the pieces, or on all, and fill in their seams."""
 
 
 class Part(NamedTuple):
@@ -47,30 +77,35 @@ def whole(begin: Ints, length: Ints) -> Pieces:
     return Pieces(begin, length, yes, yes)
 
 
-def divide(job: Job, offsets: Ints) -> Iterator[Part]:
-    """The sequences that are not empty, as pieces."""
+def divide(job: Job, offsets: Ints, without: Ints | None = None) -> Iterator[Part]:
+    """The sequences as pieces, `without` some of them, and without the empty ones."""
     begin = offsets[:-1]
     length, sequences = offsets[1:] - begin, np.arange(len(begin))
+    total = int(offsets[-1])
+    if without is not None:
+        length[without] = 0
+        total = int(length.sum())
     if np.count_nonzero(length) < len(length):
         sequences = np.flatnonzero(length)
         begin, length = begin[sequences], length[sequences]
     if not len(length):
         return
-    total = int(offsets[-1])
     longest = total if len(length) == 1 else int(length.max())
     limit = max(KEPT // job.size, math.isqrt(longest))
     cached = max(CACHED // job.size, SHORTEST_CUT)
-    if longest <= min(
-        limit, max(SHORTEST_CUT, WORTH_CUTTING / (job.step_time * job.passes), min(total / CHAINS, 4 * cached))
-    ):
+    if longest <= min(limit, max(SHORTEST_CUT, job.worth_cutting, min(total / job.chains, 4 * cached))):
         yield Part(whole(begin, length), sequences)
         return
     warm_up = _forgetting(job, int(begin[length.argmax()]), longest, min(longest // 16, limit // 2))
     if warm_up is not None:
-        size = min(limit, max(cached, 16 * warm_up), max(total // CHAINS + 1, 2 * warm_up))
+        size = min(limit, max(cached, 16 * warm_up), max(total // job.chains + 1, 2 * warm_up))
     else:
-        size = min(limit, max(total // CHAINS + 1, SHORTEST_CUT) if job.size * total <= TRANSFER * longest else longest)
-    size = math.ceil(total / (CHAINS * math.ceil(total / (CHAINS * size)))) if total >= CHAINS * size else size
+        size = min(
+            limit, max(total // job.chains + 1, SHORTEST_CUT) if job.size * total <= job.transfer * longest else longest
+        )
+    size = (
+        math.ceil(total / (job.chains * math.ceil(total / (job.chains * size)))) if total >= job.chains * size else size
+    )
     long = length > size + 1
     if not long.all():
         yield Part(whole(begin[~long], length[~long]), sequences[~long])
@@ -146,7 +181,7 @@ class Direction:
         self.certain = part.warm_up is None
         if part.warm_up is not None:
             self._warm_up(part.warm_up)
-        elif job.size * count <= TRANSFER * np.bincount(part.sequences).max():
+        elif job.size * count <= job.transfer * np.bincount(part.sequences).max():
             self._transfer()
         else:
             seams = self.seams()
@@ -176,7 +211,7 @@ class Direction:
         matrices = np.empty((len(self.entries), size, size))
         scales = _normalised(seams.scales.reshape(-1, size))[0]
         matrices[self.joined] = seams.exits.reshape(-1, size, size) + scales[:, :, None]
-        add = np.maximum if self.job.number is Best else np.logaddexp
+        add = np.maximum if self.job.maximising else np.logaddexp
         for ids in self._in_order():
             terms = self.entries[ids - self.step, :, None] + matrices[ids]
             self.entries[ids] = _normalised(add.reduce(terms, axis=1))[0]
@@ -232,6 +267,12 @@ class Direction:
             add_up(self.part, shares, totals)
         else:
             add_up(self.part, seams.totals, totals)
+
+
+def empty_totals(chain: Chain, offsets: Ints) -> Floats:
+    """The log-likelihood that each sequence keeps if it is empty."""
+    totals = np.zeros(len(offsets) - 1)
+    return totals if chain.end is None else totals - np.inf
 
 
 def add_up(part: Part, shares: Floats, totals: Floats) -> None:
