@@ -41,3 +41,23 @@ def every_path(model, x):
     """The possible paths, and the log of each one's joint probability."""
     paths, scores = oracles.every_path(model.start, model.chain.dense, model.end, logs_of(model, x))
     return paths[scores > -np.inf], scores[scores > -np.inf]
+
+
+FAMILIES = {
+    "categorical": hl.Categorical([[0.6, 0.3, 0.1], [0.1, 0.3, 0.6]]),
+    "bernoulli": hl.Bernoulli([[0.2, 0.9, 0.5], [0.7, 0.4, 0]]),
+    "poisson": hl.Poisson([2, 9]),
+    "multinomial": hl.Multinomial([[0.6, 0.3, 0.1], [0.1, 0.3, 0.6]], trials=8),
+    "gaussian": hl.Gaussian([0, 3], [1, 4]),
+    "diagonal": hl.Gaussian([[0, 1], [3, -1]], [[1, 2], [4, 0.5]]),
+    "full": hl.Gaussian([[0, 1], [3, -1]], covariances=[[[1, 0.5], [0.5, 2]], [[4, -1], [-1, 0.5]]]),
+    "mixture": hl.GaussianMixture([[0.3, 0.7], [0.5, 0.5]], [[0, 2], [3, 9]], [[1, 2], [4, 1]]),
+    "vector mixture": hl.GaussianMixture([[0.3, 0.7], [0.5, 0.5]], np.arange(12).reshape(2, 2, 3), np.ones((2, 2, 3))),
+    "independent": hl.Independent(
+        {"time": hl.Gaussian([0, 3], [1, 4]), "answer": hl.Categorical([[0.8, 0.2], [0.3, 0.7]], ["yes", "no"])}
+    ),
+}
+
+
+def with_family(name):
+    return hl.HMM(start=[0.8, 0.2], transitions=[[0.9, 0.1], [0.2, 0.8]], emissions=FAMILIES[name])

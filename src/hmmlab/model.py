@@ -1,7 +1,7 @@
 """The hidden Markov model."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -14,10 +14,15 @@ from hmmlab.emissions.base import Encoded, Family
 from hmmlab.emissions.independent import Independent
 from hmmlab.engine.inputs import Chain
 from hmmlab.errors import InputError, StepError
+from hmmlab.files import PathLike
 from hmmlab.observed import Observed
 from hmmlab.path import Path, Sample
 from hmmlab.sequences import Sequences, located, read
 from hmmlab.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from hmmlab.live.forecast import Forecast
+    from hmmlab.live.stream import Stream
 
 
 class HMM(Displayed):
@@ -193,6 +198,55 @@ class HMM(Displayed):
         return seen.per_sequence(
             joint.log_emissions(seen, codes) + joint.log_path(self._chain, seen.sequences.offsets, codes)
         )
+
+    def step_scores(self, x: Any, *, unknown: str = "error") -> Any:
+        """(T,): log P(observation t | those before it), which is low at an anomaly, and 0 where one is missing."""
+        seen = self.observe(x, unknown)
+        return seen.per_step(seen.run(engine.step_scores, self._chain.unending)[1])
+
+    def residuals(
+        self, x: Any, *, given: str = "past", seed: int | np.random.Generator | None = None, unknown: str = "error"
+    ) -> Any:
+        """(T,) or (T, D) pseudo-residuals, which are standard normal if the model is right; NaN where missing.
+
+        Args:
+            given: What each step is predicted from: the "past", or all the "others".
+            seed: Places each discrete observation at random within its own probability, not in the middle.
+        """
+        from hmmlab.live.residuals import residuals
+
+        others = checks.one_of(given, "given", ["past", "others"]) == "others"
+        sequences, many = read(x, vectors=bool(self._emissions.shape))
+        encoded = self.encode_sequences(sequences, many, unknown)
+        seen = Observed(sequences, many, self._emissions.evidence(encoded))
+        rng = None if seed is None else np.random.default_rng(seed)
+        return residuals(self._chain, self._emissions, seen, encoded, rng, others=others)
+
+    def forecast(self, x: Any, steps: int = 1, *, unknown: str = "error") -> "Forecast":
+        """The probabilities of the states, and the predicted observations, for each of so many steps after x."""
+        from hmmlab.live.forecast import forecast
+
+        return forecast(self._chain.unending, self._emissions, self.observe(x, unknown), steps)
+
+    def stream(
+        self, *, lag: int | None = None, viterbi: bool = False, max_delay: int | None = None, unknown: str = "error"
+    ) -> "Stream":
+        """A filter that takes the observations as they arrive.
+
+        Args:
+            lag: Also smooth each step, once so many more have come.
+            viterbi: Also decode, settling each state once all the best paths agree on it.
+            max_delay: The most steps that a state waits for that; by default a million, or fewer for many states.
+        """
+        from hmmlab.live.stream import Stream
+
+        return Stream(self, lag=lag, viterbi=viterbi, max_delay=max_delay, unknown=unknown)
+
+    def resume(self, path: PathLike) -> "Stream":
+        """The stream of this model that `Stream.save` wrote."""
+        from hmmlab.live import saving, stream
+
+        return stream.restore(self, saving.read(path, self))
 
     def stationary(self) -> Floats:
         """(K,): the long-run share of each state. It is an error if there is none, or more than one."""

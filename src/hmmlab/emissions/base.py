@@ -10,6 +10,7 @@ import numpy as np
 from hmmlab.arrays import Array, Bools, Floats, Ints
 from hmmlab.columns import Values, as_numbers, listing
 from hmmlab.emissions.estimates import Rules
+from hmmlab.emissions.marginals import Marginals
 from hmmlab.engine.inputs import Computed, Evidence, Statistics, Table, Tabulated
 from hmmlab.engine.recode import FEW
 from hmmlab.errors import InputError, StepError
@@ -183,6 +184,20 @@ class Family(ABC):
                 f"{type(self).__name__}.log_density gave NaN or +inf for {x[(logs < np.inf).all(axis=1).argmin()]}"
             )
         return logs
+
+    def score_one(self, x: Any) -> Floats | None:
+        """(K,): a stream's short cut to one observation's `score`. None sends it the long way, which checks it."""
+        return None
+
+    # Predicting observations.
+
+    def marginals(self, x: Array | None = None) -> Marginals:
+        """Each number's distribution in each state, for forecasts and residuals; a frozen `scipy.stats` one will do.
+
+        If `DISCRETE`, it is of whole numbers. A family that takes something as given, such as a multinomial's
+        total, finds that in the n observations x, and its parameters are then (n, K, ...).
+        """
+        raise InputError(f"the family {self.name!r} has no `marginals`, which predicted observations need")
 
     # Learning.
 

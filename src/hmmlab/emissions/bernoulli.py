@@ -10,6 +10,7 @@ from hmmlab.columns import Values
 from hmmlab.emissions.base import Family, as_matrix, shape_of
 from hmmlab.emissions.counts import log_powers
 from hmmlab.emissions.estimates import Rules, prior_of, ratio
+from hmmlab.emissions.marginals import Binomials
 from hmmlab.emissions.priors import Beta
 from hmmlab.engine.inputs import Statistics
 
@@ -56,6 +57,9 @@ class Bernoulli(Family):
 
     def structural(self) -> dict[str, Bools]:
         return {"probs": (self.probs == 0) | (self.probs == 1)}
+
+    def marginals(self, x: Array | None = None) -> Binomials:
+        return Binomials(1, self.probs)
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         return (rng.random((len(states), *self.shape)) < self.probs[states]).astype(np.uint8)

@@ -11,6 +11,7 @@ from hmmlab.arrays import Array, Bools, Floats, Ints
 from hmmlab.columns import Values, as_labels, quote
 from hmmlab.emissions.base import Encoded, Family
 from hmmlab.emissions.estimates import Rules, free_shares, shares
+from hmmlab.emissions.marginals import Codes
 from hmmlab.engine.inputs import Evidence, Statistics, Table, Tabulated
 from hmmlab.errors import InputError
 from hmmlab.vocabulary import Vocabulary, single_column
@@ -119,6 +120,9 @@ class Categorical(Proportions):
             return (weights[:-1].T,)
         codes, size = x.astype(np.intp), len(self.symbols)
         return (np.array([np.bincount(codes, column, size + 1)[:size] for column in weights.T], np.float64),)
+
+    def marginals(self, x: Array | None = None) -> Codes:
+        return Codes(self.probs)
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         from hmmlab.engine.sampling import draw

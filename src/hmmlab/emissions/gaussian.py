@@ -11,6 +11,7 @@ from hmmlab.arrays import Array, Bools, Floats, Ints, frozen
 from hmmlab.columns import Values
 from hmmlab.emissions.base import Family, as_matrix, shape_of
 from hmmlab.emissions.estimates import Rules, prior_of, ratio
+from hmmlab.emissions.marginals import Normals
 from hmmlab.emissions.moments import Moments, correlations, degenerate, diagonals, floored
 from hmmlab.emissions.priors import NormalWishart
 from hmmlab.engine.inputs import Statistics
@@ -73,6 +74,25 @@ class Gaussian(Family):
         for rows, seen in _patterns(x):
             logs[rows] = forms(x[rows][:, seen], means[:, seen], *_whitening(self.spreads[:, seen][:, :, seen]))
         return logs
+
+    @cached_property
+    def _single(self) -> tuple[Floats, Floats, float]:
+        """For `score_one`: the scales, each state's constant, and a size of observation that cannot overflow."""
+        scales, constants = self._whitening
+        reach = 1e100 / max(np.abs(scales).max(), 1) - np.abs(self.means).max()
+        return scales if self.shape else scales.ravel(), constants.sum(axis=1), float(reach)
+
+    def score_one(self, x: Any) -> Floats | None:
+        scales, constants, reach = self._single
+        if scales.ndim == 1:
+            if not (isinstance(x, float | int) and -reach < x < reach):
+                return None
+            z = (self.means - x) * scales
+            return constants - z * z
+        if not (type(x) is np.ndarray and x.shape == self.shape and x.dtype.kind == "f" and abs(x).max() < reach):
+            return None
+        z = np.vecdot(scales, (self.means - x)[:, None]) if self.full else (self.means - x) * scales
+        return constants - np.vecdot(z, z)
 
     def statistics(self, x: Array, weights: Floats) -> Statistics:
         from hmmlab.engine.cpu.quadratic import moments
@@ -174,6 +194,9 @@ class Gaussian(Family):
 
     def collapsed(self, statistics: Statistics) -> Bools:
         return degenerate(self.spreads, statistics[0])
+
+    def marginals(self, x: Array | None = None) -> Normals:
+        return Normals(self.means, self.variances)
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         noise = rng.standard_normal((len(states), self.spreads.shape[1]))

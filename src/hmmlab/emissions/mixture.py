@@ -12,6 +12,7 @@ from hmmlab.columns import Values
 from hmmlab.emissions.base import Family, as_matrix
 from hmmlab.emissions.estimates import Rules, free_shares, shares
 from hmmlab.emissions.gaussian import Gaussian, checked_spreads
+from hmmlab.emissions.marginals import Mixtures, Normals
 from hmmlab.emissions.priors import Dirichlet, NormalWishart
 from hmmlab.engine.inputs import Statistics
 from hmmlab.errors import InputError
@@ -142,6 +143,10 @@ class GaussianMixture(Family):
 
     def collapsed(self, statistics: Statistics) -> Bools:
         return np.asarray(self._by_state(self.components.collapsed(statistics[1:])).any(axis=1))
+
+    def marginals(self, x: Array | None = None) -> Mixtures:
+        weights = self.weights[..., None] if self.shape else self.weights
+        return Mixtures(weights, Normals(self.means, self.variances))
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         from hmmlab.engine.sampling import draw

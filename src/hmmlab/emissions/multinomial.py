@@ -10,6 +10,7 @@ from hmmlab.columns import Values
 from hmmlab.emissions.base import Encoded, complete, shape_of
 from hmmlab.emissions.categorical import Proportions
 from hmmlab.emissions.counts import log_factorial, log_powers, not_counts, seen_counts
+from hmmlab.emissions.marginals import Binomials
 from hmmlab.engine.inputs import Statistics
 from hmmlab.errors import InputError
 
@@ -63,6 +64,13 @@ class Multinomial(Proportions):
         # The trials that it takes, on average, to see so many of the counted outcomes.
         trials = weights[partial] * counts[partial].sum(axis=1, keepdims=True) / self._mass(seen[partial])
         return (weights.T @ counts + trials.T @ (1 - seen[partial]) * self.probs,)
+
+    def marginals(self, x: Array | None = None) -> Binomials:
+        if x is None:
+            return Binomials(self.trials, self.probs)
+        counts, seen = seen_counts(x)
+        shares = np.minimum(self.probs / self._mass(seen)[:, :, None], 1)
+        return Binomials(counts.sum(axis=1)[:, None, None], shares)
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         return rng.multinomial(self.trials, self.probs[states])

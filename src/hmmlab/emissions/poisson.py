@@ -10,6 +10,7 @@ from hmmlab.columns import Values
 from hmmlab.emissions.base import Family, as_matrix, shape_of
 from hmmlab.emissions.counts import log_factorial, log_powers, not_counts, seen_counts
 from hmmlab.emissions.estimates import Rules, prior_of, ratio
+from hmmlab.emissions.marginals import Poissons
 from hmmlab.emissions.priors import Gamma
 from hmmlab.engine.inputs import Statistics
 
@@ -58,6 +59,9 @@ class Poisson(Family):
 
     def structural(self) -> dict[str, Bools]:
         return {"rates": self.rates == 0}
+
+    def marginals(self, x: Array | None = None) -> Poissons:
+        return Poissons(self.rates)
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         return rng.poisson(self.rates[states])

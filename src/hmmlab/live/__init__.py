@@ -1,0 +1,1 @@
+"""Answers from the past alone: streams, forecasts and residuals."""

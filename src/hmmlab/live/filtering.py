@@ -1,0 +1,85 @@
+"""The forward recursion, carried from one observation or block to the next."""
+
+import copy
+from typing import Self
+
+import numpy as np
+
+from hmmlab import engine
+from hmmlab.arrays import Floats, Ints, log
+from hmmlab.engine.cpu.numbers import Wide
+from hmmlab.engine.cpu.steps import bound, filter_step
+from hmmlab.engine.inputs import Chain, Evidence, logs_at
+from hmmlab.errors import ImpossibleError
+
+# The engine's filtered probabilities are right to 1e-258, so a prediction above this has lost nothing.
+_SAFE = 1e-200
+
+
+def continued(chain: Chain, log_start: Floats) -> Chain:
+    """The chain from another start, which is given in logs because it may be too small for floats."""
+    other = Chain(np.exp(log_start), chain.transitions, chain.end, chain.layouts)
+    shared = {name: value for name, value in vars(chain).items() if name in ("edges", "n_edges", "dense")}
+    vars(other).update(shared, log_start=log_start.copy())
+    return other
+
+
+def last_logs(chain: Chain, evidence: Evidence, offsets: Ints, filtered: Floats) -> Floats:
+    """The logs of `filtered` at the last step of each sequence that has one, exact enough to go on from."""
+    lasts = offsets[1:][offsets[1:] > offsets[:-1]] - 1
+    if (filtered[lasts] @ chain.transitions).min(initial=1) > _SAFE:
+        return log(filtered[lasts])
+    logs = engine.log_predicted(chain, evidence, offsets)[1][lasts] + logs_at(evidence, lasts)
+    return np.asarray(logs - logs.max(axis=1, keepdims=True))
+
+
+def impossible(position: int) -> ImpossibleError:
+    return ImpossibleError(f"the sequence is impossible under the model: no path explains it up to position {position}")
+
+
+class Filter:
+    """`memory` is that of `filter_step`."""
+
+    def __init__(self, chain: Chain) -> None:
+        self.chain, self.size, self.steps = chain.unending, len(chain.start), 0
+        self.memory = np.concatenate([chain.log_start, chain.log_start, [0, 0]])
+        self._step = bound(filter_step, self.chain, Wide)
+
+    def fork(self) -> Self:
+        other = copy.copy(self)
+        other.memory = self.memory.copy()
+        return other
+
+    @property
+    def log_alpha(self) -> Floats:
+        """The logs of the latest filtered probabilities; before the first step, of the start."""
+        return self.memory[self.size : -2]
+
+    @property
+    def onward(self) -> Chain:
+        """The chain that starts at the next step."""
+        return continued(self.chain, self.memory[: self.size])
+
+    def step(self, logs: Floats) -> Floats:
+        out = np.empty(self.size)
+        if not self._step(self.memory, logs, out):
+            raise impossible(self.steps)
+        self.steps += 1
+        return out
+
+    def block(self, evidence: Evidence, length: int) -> Floats:
+        if not length:
+            self.memory[-2] = 0
+            return np.empty((0, self.size))
+        chain, offsets = self.onward, np.array([0, length])
+        if not self.memory[: self.size].max() > -np.inf:
+            raise impossible(self.steps)
+        (score,), out = engine.filtered(chain, evidence, offsets)
+        if not score > -np.inf:
+            raise impossible(self.steps + int((engine.step_scores(chain, evidence, offsets)[1] > -np.inf).argmin()))
+        total = self.memory[-1] + score
+        self.memory[: self.size] = last_logs(chain, evidence, offsets, out)[0]
+        self._step(self.memory, np.zeros(self.size), np.empty(self.size))  # with no evidence, only the move is left
+        self.memory[-2:] = score, total
+        self.steps += length
+        return out
