@@ -18,8 +18,9 @@ def _look_up(values: Array, low: int, lookup: Ints, out: Ints) -> int:
     last, top = np.uint64(len(lookup) - 2), lookup[-1]
     for t in range(len(values)):
         value = values[t]
-        place = min(np.uint64(np.int64(value) - low), last)
-        if np.int64(value) != value:  # only floats get here: a fraction, or NaN
+        whole = np.int64(value) if -(2**62) < value < 2**62 else 0
+        place = min(np.uint64(whole - low), last)
+        if whole != value:  # a fraction, something huge, or NaN
             place = last if value == value else last + np.uint64(1)
         out[t] = lookup[place]
         top = max(top, out[t])
@@ -51,7 +52,7 @@ def recode(values: Array, low: int, lookup: Ints) -> tuple[Ints, int]:
     consecutive = values.dtype.kind in "iu" and last < len(values) and np.array_equal(lookup[:last], np.arange(last))
 
     def convert(at: slice) -> int:
-        chunk = np.ascontiguousarray(values[at])
+        chunk = np.ascontiguousarray(values[at], values.dtype.newbyteorder("="))
         if consecutive and jit(_subtract)(chunk, low, last, out[at]) >= 0:
             return 0
         return jit(_look_up)(chunk, low, lookup, out[at])
