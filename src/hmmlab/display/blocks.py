@@ -45,7 +45,7 @@ def as_text(blocks: Iterable[Block]) -> str:
     def laid_out(block: Block) -> str:
         match block:
             case Heading(text):
-                return f"{text}\n{'=' * _width(text)}"
+                return f"{text}\n{'=' * cells_wide(text)}"
             case Lines(lines):
                 return "\n".join(f"  {line}" for line in lines)
             case Table():
@@ -55,7 +55,7 @@ def as_text(blocks: Iterable[Block]) -> str:
     return "\n\n".join(map(laid_out, blocks))
 
 
-def _width(text: str) -> int:
+def cells_wide(text: str) -> int:
     """In a terminal's cells."""
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
@@ -63,7 +63,7 @@ def _width(text: str) -> int:
 def _panels(table: Table, width: int) -> Iterator[str]:
     """The table, cut into as many as it takes to fit the width. Each has the rows' names."""
     rows = [table.header, *table.rows] if any(table.header) else table.rows
-    sizes = [2 + max(map(_width, column)) for column in zip(*rows, strict=True)]
+    sizes = [2 + max(map(cells_wide, column)) for column in zip(*rows, strict=True)]
     keys = list(range(table.keys))
     panels = [keys.copy()]
     for column in range(table.keys, len(sizes)):
@@ -72,7 +72,7 @@ def _panels(table: Table, width: int) -> Iterator[str]:
         panels[-1].append(column)
 
     def padded(cell: str, column: int) -> str:
-        spaces = " " * (sizes[column] - 2 - _width(cell))
+        spaces = " " * (sizes[column] - 2 - cells_wide(cell))
         return f"  {cell}{spaces}" if column < table.keys else f"  {spaces}{cell}"
 
     for panel in panels:

@@ -144,5 +144,7 @@ def _correlations(family: Gaussian, states: Sequence[Any], names: Sequence[Any],
     first, second = np.triu_indices(len(names), 1)
     deviations = np.sqrt(family.variances)
     values = family.covariances[:, first, second] / deviations[:, first] / deviations[:, second]
-    pairs = [f"{label(names[i], 20)} & {label(names[j], 20)}" for i, j in zip(first, second, strict=True)]
+    pairs = [
+        f"{label(names[i], 20)} & {label(names[j], 20)}" for i, j in zip(first.tolist(), second.tolist(), strict=True)
+    ]
     return panel_table(title, states, Panel("", pairs, values), digits)
