@@ -1,0 +1,112 @@
+"""What goes on the page, and in which order."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from matplotlib.axes import Axes
+
+from hmmlab import __version__, plot
+from hmmlab.display import summaries
+from hmmlab.display.blocks import Block, as_html
+from hmmlab.display.words import counted, label
+from hmmlab.files import PathLike, replacing
+from hmmlab.learning.result import Fit
+from hmmlab.learning.selection import Selection
+from hmmlab.model import HMM
+from hmmlab.plot import timeline
+from hmmlab.plot.chain import Ring
+from hmmlab.plot.decoded import Decoded
+from hmmlab.plot.graph import model_of
+from hmmlab.report import agreement
+from hmmlab.report.figures import svg
+from hmmlab.report.players import TRELLIS_STATES, chain_player, trellis_player
+from hmmlab.report.states import long_run, state_tables
+
+_SMALL = 4.2, 2.7  # inches, which suit a phone and half a page
+
+
+def write_report(path: PathLike, model: HMM | Fit | Selection, x: Any = None, **options: Any) -> None:
+    """Write `report_html` to a file, which is either whole or untouched."""
+    page = report_html(model, x, **options)
+    with replacing(path) as stream:
+        stream.write(page.encode())
+
+
+def report_html(
+    model: HMM | Fit | Selection, x: Any = None, *, times: Any = None, title: str | None = None, unknown: str = "error"
+) -> str:
+    """A page that needs no other file and no network.
+
+    Args:
+        model: A model; or a fit or a selection, of which the page also shows the search.
+        x: One sequence, or many, to decode and to compare with the model.
+        times: Each step's number or date, as for `hl.plot.posterior`.
+    """
+    selection = model if isinstance(model, Selection) else None
+    fit = selection.best if selection else model if isinstance(model, Fit) else None
+    model = model_of(fit or model)
+    decoded = None if x is None else Decoded(model, x, times, unknown=unknown)
+    ring, stationary = Ring(model), long_run(model)
+    diagram = svg(ring.draw, ring.inches, "diagram", "The states, their emissions and their transitions")
+    return _template().render(
+        title=label(title or "Hidden Markov model", 200),
+        version=__version__,
+        headline=summaries.headline(model),
+        diagram=diagram,
+        parameters=_html(summaries.parameter_blocks(model)),
+        states=_html(state_tables(model, decoded, stationary)),
+        data=decoded and _data(decoded),
+        search=fit and _search(fit, selection),
+        trellis=trellis_player(model, decoded, unknown),
+        trellis_states=TRELLIS_STATES,
+        chain=chain_player(model, stationary),
+    )
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    loader = jinja2.PackageLoader("hmmlab.report", "templates")
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return environment.get_template("page.html")
+
+
+def _html(blocks: Iterable[Block]) -> Markup:
+    return Markup(as_html(blocks))
+
+
+def _data(decoded: Decoded) -> dict[str, Any]:
+    draw: Callable[[Axes], object] = functools.partial(timeline.draw, decoded)
+    about, height = "The data over its decoded states, and each state's probability", timeline.height(decoded)
+    return {
+        "summary": f"{counted(len(decoded.sequences), 'sequence')}, {counted(decoded.steps, 'step')}",
+        "log_likelihood": f"{decoded.log_likelihood:.4f}",
+        "wide": svg(draw, (9, height), "wide", about),
+        "narrow": svg(draw, (4, height + 0.04 * min(decoded.model.n_states, 40)), "narrow", about),
+        "columns": len(decoded.series),
+        "comparisons": [
+            {
+                "title": found.title * bool(len(decoded.series) > 1 or decoded.model.columns),
+                "picture": svg(
+                    functools.partial(agreement.draw, found), _SMALL, f"fit{n}", "Observed and expected counts"
+                ),
+                "ranges": found.edges is not None,
+                "gap": f"{found.gap:.1%}",
+                "pairs": _html([found.pairs] if found.pairs else []),
+            }
+            for n, found in enumerate(agreement.comparisons(decoded))
+        ],
+    }
+
+
+def _search(fit: Fit, selection: Selection | None) -> dict[str, Any]:
+    pictures = [svg(functools.partial(plot.convergence, fit), _SMALL, "starts", "Each start's log-likelihood")]
+    blocks = summaries.score_blocks(fit)[:1]
+    if selection:
+        pictures.append(
+            svg(functools.partial(plot.selection, selection), _SMALL, "choice", "Each number of states' score")
+        )
+        blocks.append(summaries.selection_table(selection))
+    return {"pictures": pictures, "tables": _html(blocks), "warnings": [label(note, 1000) for note in fit.warnings]}
