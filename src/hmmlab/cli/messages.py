@@ -1,6 +1,7 @@
 """What a command says on standard error, and how it ends when something goes wrong."""
 
 import contextlib
+import io
 import os
 import re
 import sys
@@ -13,7 +14,7 @@ FAILED, INTERRUPTED = 1, 130
 
 # The library's advice is spelled in Python: emissions="gaussian", order=. Quoted text is the user's, and stays.
 _KEYWORDS = (
-    "by|chars|column|criterion|dates|decimal|emissions|encoding|end|format|header|held_out|init|max_iter|missing|"
+    "alphabet|by|chars|column|criterion|dates|decimal|emissions|encoding|end|format|header|held_out|init|labels|max_iter|missing|"
     "order|restarts|separator|sheet|skip|states|topology|unknown|wide"
 )
 _PYTHON = re.compile(rf"""(?<!\w)'[^']*'|\b(?P<name>{_KEYWORDS})=(?:"(?P<text>[^"]*)"|(?P<word>\w*))""")
@@ -48,8 +49,11 @@ def _cause(error: Exception) -> str:
 @contextlib.contextmanager
 def reporting() -> Iterator[None]:
     """Around a command: warnings and the user's errors become single lines, with no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name must not fail in an ASCII locale
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
             yield
         sys.stdout.flush()

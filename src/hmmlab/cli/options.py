@@ -2,6 +2,9 @@
 
 import contextlib
 import dataclasses
+import os
+import re
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +16,8 @@ from hmmlab.cli.messages import say
 
 if TYPE_CHECKING:
     from hmmlab.io.data import Data
+
+_WITH_FAMILY = re.compile(r"(.+):((?:categorical|bernoulli|poisson|multinomial|gaussian)[-\w]*)")
 
 
 def option(metavar: str, help: str, *names: str) -> Any:
@@ -28,6 +33,7 @@ DataFiles = Annotated[
 Output = Annotated[
     Path | None, option("FILE", "Write a .csv, .tsv, .parquet, .json or .bed file instead.", "--output", "-o")
 ]
+To = Annotated[str | None, option("KIND", "The output's format: csv, tsv, parquet, json or bed.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
 Unknown = Annotated[str, option("error|missing", "What a symbol that the model lacks is. By default, an error.")]
 
@@ -37,14 +43,46 @@ class DataOptions:
     """How to read the data, and where to compute. The fields are keywords of `hl.read` and `hl.using`."""
 
     column: Annotated[
-        list[str] | None, option("NAME", "A table's column of observations; repeat it for several.", "--column", "-c")
+        list[str] | None,
+        option("NAME[:FAMILY]", "A column of observations, or a range A..B; repeat it for several.", "--column", "-c"),
     ] = None
     by: Annotated[list[str] | None, option("NAME", "The column that says which sequence a row belongs to.")] = None
     order: Annotated[str | None, option("NAME", "The column of numbers or dates that sorts a sequence.")] = None
-    wide: Annotated[str | None, option("FIRST..LAST", "Each row is a sequence, and these columns its steps.")] = None
-    chars: Annotated[bool, typer.Option("--chars", help="In text, each letter is a symbol, not each word.")] = False
+    wide: Annotated[list[str] | None, option("A..B", "Each row is a sequence, and these columns its steps.")] = None
+    chars: Annotated[bool, typer.Option("--chars", help="Each letter is a symbol, not each word.")] = False
+    format: Annotated[str | None, option("KIND", "Of the data: csv, tsv, parquet, xlsx, fasta, fastq or text.")] = None
+    encoding: Annotated[str | None, option("NAME", "Of the data's text, such as cp1250.")] = None
+    separator: Annotated[str | None, option("CHAR", "The character between cells, or tab or space.")] = None
+    decimal: Annotated[str | None, option(".|,", "The decimal mark.")] = None
+    dates: Annotated[str | None, option("FORM", "How --order's dates are spelt: dmy, mdy, ymd or %d/%m/%Y.")] = None
+    header: Annotated[
+        bool | None, typer.Option("--header/--no-header", help="Whether there is a row of names.", show_default=False)
+    ] = None
+    skip: Annotated[int | None, option("N", "How many lines are above the table.")] = None
+    sheet: Annotated[str | None, option("NAME", "The sheet of an Excel workbook.")] = None
+    missing: Annotated[list[str] | None, option("TEXT", "What stands for a missing value, instead of NA.")] = None
+    alphabet: Annotated[str | None, option("dna|protein", "What the letters of FASTA are.")] = None
     threads: Annotated[int | None, option("N", "How many threads to use. By default, every core.")] = None
     device: Annotated[str | None, option("cpu|cuda", "Where to compute.")] = None
+
+    @property
+    def families(self) -> dict[str, str | None]:
+        """Each --column, with its family if it names one."""
+        matches = (_WITH_FAMILY.fullmatch(text) or text for text in self.column or ())
+        return dict((match, None) if isinstance(match, str) else (match[1], match[2]) for match in matches)
+
+    def keywords(self) -> dict[str, Any]:
+        """Those of `hl.read`."""
+        given = {name: value for name, value in vars(self).items() if name not in ("threads", "device")}
+        return given | {"column": list(self.families), "missing": self.missing or None}
+
+    @contextlib.contextmanager
+    def using(self) -> Iterator[None]:
+        """Run the block on the chosen threads and device."""
+        with hl.using(threads=self.threads, device=self.device):
+            if self.threads and "polars" not in sys.modules:
+                os.environ["POLARS_MAX_THREADS"] = str(min(self.threads, os.cpu_count() or 1))
+            yield
 
     @contextlib.contextmanager
     def open(self, files: Sequence[str], model: "hl.HMM | None" = None, **more: Any) -> Iterator["Data"]:
@@ -52,10 +90,9 @@ class DataOptions:
 
         It says on standard error what was read. The data is a `Sequences`, whose errors name the file and line.
         """
-        from hmmlab.io.reading import read
+        with self.using():
+            from hmmlab.io.reading import read
 
-        keywords = dataclasses.asdict(self) | more
-        with hl.using(threads=keywords.pop("threads"), device=keywords.pop("device")):
-            data = read(files, model=model, **keywords)
+            data = read(files, model=model, **self.keywords() | more)
             say(f"read {data.summary()}")
             yield data

@@ -2,13 +2,15 @@
 
 import hmmlab as hl
 from hmmlab.cli.options import Json, ModelFile
+from hmmlab.cli.output import print_json
 
 
-def command(model: ModelFile, json: Json = False) -> None:
+def command(model_file: ModelFile, json: Json = False) -> None:
     """Print a model's start, transitions and emissions."""
-    from json import dumps
-
     from hmmlab.io.model_file import to_dict
 
-    loaded = hl.load(model)
-    print(dumps(to_dict(loaded)) if json else loaded)
+    model = hl.load(model_file)
+    if json:
+        print_json(to_dict(model))
+    else:
+        print(model)

@@ -1,0 +1,105 @@
+"""Sequences that remember the files that they came from."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hmmlab.arrays import Floats, Ints
+from hmmlab.columns import Column, Frame, Labels, Values, listing, quote
+from hmmlab.display.words import counted
+from hmmlab.io.sources import Source, where
+from hmmlab.sequences import Sequences
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Data(Sequences):
+    """What `read` returns: `Sequences` whose errors name the file and line.
+
+    A model's results for them are `Data` too, so that `write` can put ids and dates beside the states.
+    """
+
+    labels: Sequences | None = None
+    """The known states, for `fit(labels=)`, if a column of them was asked for."""
+    weights: Floats | None = None
+    """The sequences' weights, for `fit(weights=)`, if a column of them was asked for."""
+
+    observed: Values
+    """The observations, which stay when `values` are a result."""
+    sources: Sequence[Source]
+    row_starts: Ints | None = None
+    """The first step of each row of the sources, where a row holds several."""
+    step_names: Sequence[str] | None = None
+    """The columns of a wide table."""
+    by_step: "pl.DataFrame | None" = None
+    """A long table, as it was read."""
+    by_sequence: "pl.DataFrame | None" = None
+    """The columns that describe each sequence."""
+    keys: Sequence[str] = ()
+    """The columns that the sequences' names come from."""
+    clock: str | None = None
+    """The column of `by_step` that tells the time."""
+    gaps: Ints | None = None
+    """(n, 2): the first step of each long stretch of unknown bases, and the step after its last."""
+    notes: Sequence[str] = ()
+
+    def traced(self, sources: Sequence[Source], **facts: Any) -> "Data":
+        """These sequences, with their sources and other attributes set."""
+        vars(self).update(facts, sources=sources, observed=self.values)
+        return self
+
+    def take(self, indices: Any) -> Any:
+        return Sequences(self).take(indices)
+
+    def name(self, i: int) -> str:
+        first = int(self.offsets[i])
+        if first == self.offsets[i + 1]:
+            return super().name(i)
+        return f"{super().name(i)} (from {where(self.sources, self._row(first))})"
+
+    def _row(self, step: int) -> int:
+        if self.row_starts is not None:
+            return int(np.searchsorted(self.row_starts, step, side="right")) - 1
+        return step if self.rows is None else int(self.rows[step])
+
+    def place(self, step: int) -> str:
+        row = self._row(step)
+        place = where(self.sources, row)
+        if self.row_starts is None:
+            return place
+        within = step - int(self.row_starts[row])
+        if self.step_names:
+            return f"{place}, column {quote(self.step_names[within])}"
+        return f"{place}, symbol {within + 1}" if within else place
+
+    def summary(self) -> str:
+        """What was read, in one line: sequences, steps, symbols and missing values."""
+        table = self.observed if isinstance(self.observed, Frame) else Frame.of({None: self.observed})
+        parts, missing, numeric = [], 0, []
+        for name, column in table.sources.items():
+            symbols, absent = _census(column)
+            missing += absent
+            if symbols is not None:
+                owner = "" if name is None else f" in {quote(name)}"
+                parts.append(f"{counted(len(symbols), 'symbol')}{owner} ({listing(symbols, 8)})")
+            elif name is not None:
+                numeric.append(name)
+        if numeric or not parts:
+            parts.append(f"numbers in {listing(numeric)}" if numeric else "numbers")
+        files = self.sources[0].name if len(self.sources) == 1 else counted(len(self.sources), "file")
+        counts = [counted(len(self), "sequence"), counted(len(table), "step"), *parts, f"{missing:,} missing"]
+        return "; ".join([f"{files}: {', '.join(counts)}", *self.notes])
+
+    def __repr__(self) -> str:
+        return f"<{self.summary()}>" if self.values is self.observed else super().__repr__()
+
+
+def _census(column: Column) -> tuple[list[Any] | None, int]:
+    """The symbols, unless the column is of numbers, and how many values are missing."""
+    if not isinstance(column, Labels):
+        return None, int(np.isnan(column).sum()) if column.dtype.kind == "f" else 0
+    counts = list(zip(column.names, column.counts().tolist(), strict=True))
+    used = {name for name, count in counts if count and name is not None}
+    return sorted(used, key=lambda s: (isinstance(s, str), s)), sum(count for name, count in counts if name is None)

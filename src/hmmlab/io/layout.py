@@ -1,0 +1,136 @@
+"""Where the table is in a file: its separator, and the title rows and header above its data."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from hmmlab.io.numbers import MISSING
+
+HEAD = 200  # rows that are looked at
+_TITLES = 50  # rows above the header, at most
+_SEPARATORS = "\t;,|"  # a comma comes late, as it may be a decimal one
+_DIGITS = r"[-+−(]?[.,]?\d[\d\s.,:/+\-TZeE)%]*"  # noqa: RUF001
+_WORDY_DATE = r"(\d{1,2}[ -])?[A-Za-z]{3,9}\.?[ -](\d{1,2},? )?\d{2,4}([ ,]+\d+:.*)?"
+TYPED = f"^(?:{_DIGITS})$"
+"""A number, a date or a time."""
+DATE = re.compile(
+    rf"\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}\b.*|(?:19|20)\d\d-\d\d|\d\d?:\d\d.*|(?=.*[ -]\d{{4}}){_WORDY_DATE}"
+)
+_COMMA_COLUMN = re.compile(rb"\s*[^\d\s,][^,\n]*\n(?:\s*+[-+]?[\d.]++(?:,\d++)?(?:[eE][-+]?\d++)?+(?=\s|$))++\s*")
+"""One name above numbers with decimal commas."""
+
+Rows = Sequence[Sequence[str]]
+
+
+class Layout(NamedTuple):
+    top: int  # the row of the header, or else the first of the data
+    headed: bool
+
+
+def key(name: str) -> str:
+    """What a column is looked up by."""
+    return " ".join(name.split()).casefold()
+
+
+def records(content: bytes, separator: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """Each row, slowly, with the number of lines above it."""
+    csv.field_size_limit(2**31 - 1)  # a cell may be a whole sequence
+    lines = (line.decode() for line in io.BytesIO(content))
+    reader, above = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), 0
+    try:
+        for row in reader:
+            yield above, [cell.strip() for cell in row]
+            above = reader.line_num
+    except csv.Error as error:
+        raise csv.Error(above, str(error)) from None
+
+
+def find_separator(head: bytes, wanted: Collection[str]) -> str | None:
+    """The separator that cuts most rows into one number of cells, or None if the rows are single cells."""
+    best, share = None, 0.0
+    for separator in [*_SEPARATORS, *" " * bool(wanted)]:
+        rows = [row for _, row in records(head, separator) if any(row)]
+        widths = Counter(map(len, rows))
+        usual = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0] if rows else 0
+        named = any(len(row) > 1 and not set(wanted).isdisjoint(map(key, row)) for row in rows[:_TITLES])
+        if separator == " " and (best or not named):
+            continue
+        if (usual > 1 or named) and (own := named + widths[usual] / len(rows)) > share:
+            best, share = separator, own
+    return None if best == "," and _COMMA_COLUMN.fullmatch(head) else best
+
+
+def find_layout(rows: Rows, wanted: Collection[str] = (), symbols: Collection[str] = ()) -> Layout:
+    """The header is the fullest row of names above the data. What is above the header is titles.
+
+    Args:
+        rows: The first rows, with "" for an empty cell.
+        wanted: The keys of the columns that were asked for.
+        symbols: Text that is known to be data.
+    """
+    filled = [i for i, row in enumerate(rows) if any(row)]
+    if not filled:
+        return Layout(0, False)
+    sizes = [sum(map(bool, row)) for row in rows]
+    usual = sorted(sizes[i] for i in filled[len(filled) // 2 :])[len(filled) // 4]
+    top = filled[:_TITLES]
+    asked = {i: len(set(wanted).intersection(map(key, rows[i]))) for i in top if _could_name(rows[i])}
+    if any(asked.values()):
+        return Layout(max(asked, key=lambda i: (asked[i], 2 * sizes[i] > usual, -i)), True)
+
+    fits, misfits = _agreement([rows[i] for i in filled], symbols)
+    data = [i for i, fit, misfit in zip(top, fits, misfits, strict=False) if fit and not misfit]
+    first = next((i for i in data if sizes[i] >= usual and not _is_caption(rows[i])), None)
+    above = [
+        i for i in top if i not in data and (first is None or i < first) and sizes[i] >= min(usual, max(2, usual / 2))
+    ]
+    if above and first is None:
+        return Layout(max(above[:2], key=lambda i: sizes[i] >= usual), True)
+    if above:
+        # Of equally full rows, the first of the last block: units go below a header, and titles above an empty row.
+        blocks = {i: i - filled.index(i) for i in above}
+        return Layout(max(above, key=lambda i: (sizes[i], not _is_caption(rows[i]), blocks[i], -i)), True)
+    start = data[0] if data else filled[0]
+    return Layout(start, _is_numbering(rows[start], rows[start + 1 :]))
+
+
+def is_typed(cell: str) -> bool:
+    return bool(re.match(TYPED, cell) or DATE.fullmatch(cell))
+
+
+def _is_caption(row: Sequence[str]) -> bool:
+    return next(filter(None, row)).endswith(":") or row[0].startswith(("#", "sep="))
+
+
+def _could_name(row: Sequence[str]) -> bool:
+    """Whether the row could be a header: numbers in one, such as years, rise or fall."""
+    numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 20]
+    steady = sorted(set(numbers)) in (numbers, numbers[::-1])
+    return not all(map(is_typed, filter(None, row))) or (steady and len(numbers) > 2)
+
+
+def _is_numbering(row: Sequence[str], below: Rows) -> bool:
+    """Whether the row is the 0, 1, 2 that a data frame with no names is saved under."""
+    cells = list(row[1:] if not row[0] else row)
+    whole = all(cell.isdecimal() for other in below for cell in other if cell)
+    return len(row) > 1 and cells == list(map(str, range(len(cells)))) and not (whole and row[0])
+
+
+def _agreement(rows: Rows, symbols: Collection[str]) -> tuple[list[bool], list[bool]]:
+    """For each row, whether some cell is like those below it, and whether some is text above numbers."""
+    top = rows[:_TITLES]
+    fits, misfits = [False] * len(top), [False] * len(top)
+    for c in range(min(max(map(len, rows)), 500)):
+        column = [row[c] if c < len(row) and row[c] not in MISSING else "" for row in rows]
+        lower = list(filter(None, column[len(column) // 2 :]))
+        typed = sum(map(is_typed, lower)) > 0.9 * len(lower)
+        counts = Counter(column)
+        for i, cell in enumerate(column[:_TITLES]):
+            if cell in symbols or (typed and is_typed(cell)) or (cell and not typed and counts[cell] > 1):
+                fits[i] = True
+            elif cell and typed:
+                misfits[i] = True
+    return fits, misfits
