@@ -14,6 +14,8 @@ from hmmlab.sequences import Sequences
 if TYPE_CHECKING:
     import polars as pl
 
+    from hmmlab.io.tables import Table
+
 
 class Data(Sequences):
     """What `read` returns: `Sequences` whose errors name the file and line.
@@ -33,8 +35,10 @@ class Data(Sequences):
     """The first step of each row of the sources, where a row holds several."""
     step_names: Sequence[str] | None = None
     """The columns of a wide table."""
+    table: "Table | None" = None
+    """A long table with its rows' lines, which `read` can take again in place of a path."""
     by_step: "pl.DataFrame | None" = None
-    """A long table, as it was read."""
+    """The columns that go beside each step's result."""
     by_sequence: "pl.DataFrame | None" = None
     """The columns that describe each sequence."""
     keys: Sequence[str] = ()

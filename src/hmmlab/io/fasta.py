@@ -27,7 +27,8 @@ _BLOCK = 2**22
 def read_records(files: Iterable[tuple[str, bytes, str]], known: Sequence[Any], alphabet: str | None) -> Data:
     """The records of files given by name, UTF-8 content and format. `known` are a model's symbols."""
     names: list[str] = []
-    sources, lengths, parts, contents = [], [], [], []
+    lengths: list[int] = []
+    sources, parts, contents = [], [], []
     for name, content, format in files:
         own, letters = _records(name, content, format)
         sources.append(Source(name, range(1, len(own) + 1), "record"))

@@ -35,6 +35,14 @@ def key(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
+def free_name(name: str, taken: Sequence[str]) -> str:
+    """A name for a new column."""
+    keys = set(map(key, taken))
+    while key(name) in keys:
+        name = f"hmm_{name}"
+    return name
+
+
 def records(content: bytes, separator: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     """Each row, slowly, with the number of lines above it."""
     csv.field_size_limit(2**31 - 1)  # a cell may be a whole sequence

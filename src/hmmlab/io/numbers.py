@@ -8,7 +8,7 @@ import polars as pl
 from hmmlab.columns import quote
 from hmmlab.errors import InputError
 
-MISSING = ("NA", "N/A", "n/a", "N/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
+MISSING: tuple[str, ...] = ("NA", "N/A", "n/a", "N/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
 MISSING += ("#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!")
 """What stands for a missing value, as a symbol or as a number."""
 _NO_NUMBER = ("-", "--", "?", ".", "..", "na", "none", "None", "missing")  # could be symbols, but never numbers
@@ -47,11 +47,11 @@ def numbers(
     text = cells.cast(pl.String)
     if missing:
         text = _without(text, missing)
-    if (result := _cast(text, floats=decimal not in (",", "?"))) is not None:
-        return result
+    if (cast := _cast(text, floats=decimal not in (",", "?"))) is not None:
+        return cast
     text = _without(text, ["", *(MISSING + _NO_NUMBER if missing is None else ())])
-    if (result := _cast(text, floats=decimal not in (",", "?"))) is not None:
-        return result
+    if (cast := _cast(text, floats=decimal not in (",", "?"))) is not None:
+        return cast
     if text.head(100).drop_nulls().str.to_lowercase().is_in(list(_TRUTH)).all():
         text = text.str.to_lowercase().replace(_TRUTH)
     text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-", literal=True)
@@ -60,11 +60,11 @@ def numbers(
     text = _ungrouped(text, "," if mark == "." else ".", mark)
     if mark == ",":  # a point that is left marks neither thousands nor decimals
         text = text.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
-    if (result := _cast(text, floats=True)) is None:
+    if (cast := _cast(text, floats=True)) is None:
         row = (text.cast(pl.Float64, strict=False).is_null() & text.is_not_null()).arg_true()[0]
         among = " among numbers with decimal commas" * (mark == ",")
         raise NotNumberError(f"{place(row)}: {quote(cells[row])} is not a number{among}")
-    return result
+    return cast
 
 
 def _without(text: pl.Series, markers: Sequence[str]) -> pl.Series:

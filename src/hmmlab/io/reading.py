@@ -30,7 +30,7 @@ _KINDS = {"fasta": "records", "fastq": "records", "text": "text"}  # the others 
 
 
 def read(
-    files: PathLike | Iterable[PathLike],
+    files: PathLike | Iterable[Any],
     *,
     model: HMM | None = None,
     emissions: Any = None,
@@ -96,6 +96,8 @@ def read(
     paths = [files] if isinstance(files, str | os.PathLike) else list(files)
     if not paths:
         raise InputError("there are no files to read")
+    if len(tables := [path for path in paths if isinstance(path, Table)]) == len(paths):
+        return sequences_of(tables, request, dialect)
     contents = [_load(path, request, dialect, hints) for path in paths]
     kind = _KINDS.get(contents[0][2], "tables")
     for name, _, own in contents:

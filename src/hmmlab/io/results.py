@@ -9,7 +9,7 @@ import polars as pl
 from hmmlab.arrays import Array, Ints
 from hmmlab.columns import Column, Frame, Labels, Values, as_labels
 from hmmlab.io.data import Data
-from hmmlab.io.shapes import free_name
+from hmmlab.io.layout import free_name
 from hmmlab.sequences import Sequences
 
 _CELLS = 2**21  # in a block

@@ -14,7 +14,7 @@ from hmmlab.display.words import counted
 from hmmlab.emissions import Family
 from hmmlab.errors import InputError
 from hmmlab.io.data import Data
-from hmmlab.io.layout import DATE, HEAD, key
+from hmmlab.io.layout import DATE, HEAD, free_name, key
 from hmmlab.io.numbers import Place, numbers
 from hmmlab.io.sources import Dialect, remark
 from hmmlab.io.symbols import Kind, distinct, lookalikes, observations
@@ -72,7 +72,7 @@ def sequences_of(tables: Sequence[Table], request: Request, dialect: Dialect) ->
 
 def _expanded(table: Table, names: Sequence[str]) -> dict[str, str]:
     """Each column by the name that it was asked for. "a..z" is a range of columns."""
-    found, columns = {}, table.frame.columns
+    found, columns = dict[str, str](), table.frame.columns
     for name in names:
         first, dots, last = name.partition("..")
         if dots and first and last and key(name) not in map(key, columns):
@@ -170,7 +170,7 @@ def _long(table: Table, chosen: Mapping[Any, str], request: Request, dialect: Di
         data.values = (
             values.column(values.names[0]) if isinstance(values, Frame) and len(chosen) == 1 else np.asarray(values)
         )
-    data.traced(table.sources, by_step=frame, clock=clock, notes=table.notes)
+    data.traced(table.sources, table=table, by_step=frame, clock=clock, notes=table.notes)
     data.keys = list(map(table.find, request.by))
     rows = slice(None) if data.rows is None else data.rows
     for stamps in ticks.values():
@@ -232,11 +232,3 @@ def _by_row(frame: pl.DataFrame) -> tuple[pl.Series, Ints]:
     lengths = np.where(filled.any(axis=1), frame.width - filled[:, ::-1].argmax(axis=1), 0)
     rows, columns = np.nonzero(np.arange(frame.width) < lengths[:, None])
     return pl.concat(frame.get_columns(), rechunk=True).gather(columns * len(frame) + rows), lengths
-
-
-def free_name(name: str, taken: Sequence[str]) -> str:
-    """A name for a new column."""
-    keys = set(map(key, taken))
-    while key(name) in keys:
-        name = f"hmm_{name}"
-    return name

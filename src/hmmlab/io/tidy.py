@@ -50,7 +50,7 @@ def _without_headers(table: Table) -> Table:
     for cells in table.frame:
         same &= cells.eq_missing(cells.name)
     if same.any():
-        remark(f"{table.where(same.arg_true()[0])}: skipped {counted(same.sum(), 'repeat')} of the header")
+        remark(f"{table.where(same.arg_true()[0])}: skipped {counted(int(same.sum()), 'repeat')} of the header")
     return table.without(same)
 
 

@@ -10,8 +10,8 @@ from hmmlab.columns import quote
 from hmmlab.errors import InputError
 from hmmlab.io.numbers import NotNumberError, Place, numbers
 
-_CLOCKS = ("", " %H:%M:%S%.f", "T%H:%M:%S%.f", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f %#z", " %H:%M")
-_CLOCKS += ("T%H:%M", "T%H:%M%#z", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S%.f UTC")
+_CLOCKS = ["", " %H:%M:%S%.f", "T%H:%M:%S%.f", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f %#z", " %H:%M"]
+_CLOCKS += ["T%H:%M", "T%H:%M%#z", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S%.f UTC"]
 _SHAPES = {  # a date's shape, in which \1 is its separator, and its readings
     r"\d{4}([-/.])\d\d?\1\d\d?": ["%Y_%m_%d"],
     r"\d{4}([-/])\d\d?$": ["%Y_%m"],

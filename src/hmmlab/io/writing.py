@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from hmmlab.columns import Column, Labels, plain
 from hmmlab.errors import InputError
 from hmmlab.files import PathLike, replacing
 from hmmlab.io import results
+from hmmlab.io.layout import free_name
 from hmmlab.io.results import Rows
 from hmmlab.path import Path, Sample
 from hmmlab.sequences import Sequences, read
@@ -76,7 +77,7 @@ def as_rows(
         if isinstance(result, Sample):
             own = result.observations
             drawn = results.named(own.values if isinstance(own, Sequences) else plain(own), "observation")
-            columns = {results.free_name("state", list(drawn)): path} | drawn
+            columns = {free_name("state", list(drawn)): path} | drawn
     elif probabilities is not None or segments or format == "bed" or not isinstance(result, Sequences | np.ndarray):
         raise InputError(f"this takes a path or a sample, and then a file's name, not a {type(result).__name__}")
     else:
@@ -109,7 +110,7 @@ def _opened(path: PathLike) -> Iterator[BinaryIO]:
         from xopen import xopen
 
         with replacing(path) as raw, xopen(raw, "wb", format="gz", threads=0) as stream:
-            yield cast(BinaryIO, stream)
+            yield stream
     else:
         with replacing(path) as raw:
             yield raw

@@ -10,7 +10,7 @@ from hmmlab.cli.output import Destination, print_json
 from hmmlab.errors import InputError
 
 if TYPE_CHECKING:
-    from hmmlab.io.data import Data
+    pass
 
 
 def flag(name: str, help: str, *more: str) -> typer.models.OptionInfo:

@@ -75,7 +75,7 @@ def command(
     ):
         warnings.simplefilter("ignore", FitWarning)  # they are printed with the result
         known = start.states if start else counts if isinstance(counts, list) else ()
-        keywords = {
+        keywords: dict[str, Any] = {
             "emissions": _by_column(family, data) if start is None else emissions,
             "topology": topology,
             "end": end,
