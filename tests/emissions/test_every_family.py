@@ -90,7 +90,7 @@ def test_em_never_lowers_the_likelihood_and_ends_at_a_maximum(name, gaps):
 
 @every_family
 def test_the_search_recovers_what_was_sampled(name):
-    model, x = model_of(name), rows(name, 3000, gaps=0.05)
+    model, x = model_of(name), rows(name, 12_000 if FAMILIES[name][0].DISCRETE else 3000, gaps=0.05)
     fit = hl.fit(x, 2, emissions=FAMILIES[name][1], restarts=6)
     assert fit.converged
     assert model.log_likelihood(x) < fit.log_likelihood < model.log_likelihood(x) + 25

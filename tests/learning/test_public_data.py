@@ -56,9 +56,7 @@ def test_the_biofam_models_of_seqhmm(data, sets):
     )
     assert round(model.log_likelihood(sets["biofam"]).sum(), 6) == -16781.991496
 
-    frame = pd.read_csv(data / "tables/biofam3c_long.csv.gz").replace(
-        {"with parents": "withparents", "left home": "lefthome"}
-    )
+    frame = pd.read_csv(data / "tables/biofam3c_long.csv.gz")
     histories, columns = hl.Sequences.from_frame(frame, by="id", order="age"), ["married", "children", "left"]
     families = {
         name: hl.Categorical(c["emission"], c["symbols"]) for name, c in zip(columns, three["channels"], strict=True)

@@ -150,7 +150,7 @@ class Family(ABC):
                 f"each observation should be {width} number{'s' * (width > 1)}, "
                 f"but the data has the shape {x.shape}{advice}"
             )
-        encoded = self._tabulate(x.reshape(len(x), *self.shape))
+        encoded = self.tabulate(x.reshape(len(x), *self.shape))
         for first in range(0, len(encoded.values), _CHUNK):
             chunk = encoded.values[first : first + _CHUNK]
             bad, should_be = self.invalid(chunk)
@@ -160,11 +160,13 @@ class Family(ABC):
                 raise StepError(f"{chunk[bad][0]:g} is not {should_be}", position)
         return encoded
 
-    def _tabulate(self, x: Array) -> Encoded:
-        if self.DISCRETE and len(x) >= FEW:
+    def tabulate(self, x: Array, steps: int | None = None) -> Encoded:
+        """Discrete observations as a table, if few are distinct for data of so many steps: by default, x's."""
+        steps = len(x) if steps is None else steps
+        if self.DISCRETE and steps >= FEW:
             from hmmlab.engine.distinct import distinct
 
-            return Encoded(*distinct(x) or (x,))
+            return Encoded(*distinct(x, steps) or (x,))
         return Encoded(x)
 
     def evidence(self, encoded: Encoded) -> Evidence:
@@ -231,7 +233,7 @@ class Family(ABC):
 
     def domains(self) -> dict[str, str]:
         """Where each parameter lives, which speeds up a search: "real", "positive", "unit" (0 to 1) or "shares"."""
-        return dict.fromkeys(self.PARAMETERS, "real")
+        return dict.fromkeys(self.PARAMETERS, "unknown")
 
     def missing(self, x: Array) -> Bools:
         """The observations that say nothing."""

@@ -93,7 +93,7 @@ class Independent(Family):
                 x[:, i] = family.encode(frame.column(column), unknown).by_step()
             except StepError as error:
                 raise error.in_column(column) from None
-        return self._tabulate(x)
+        return self.tabulate(x)
 
     def _columns(self, x: Array) -> Iterator[tuple[Family, Array]]:
         return zip(self.families.values(), x.T, strict=True)

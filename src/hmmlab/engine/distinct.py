@@ -43,9 +43,9 @@ def _distinct(rows: Array, most: int, out: Ints) -> Array | None:
     return None if count < 0 else rows[firsts[:count]]
 
 
-def distinct(values: Array) -> tuple[Floats, Ints] | None:
-    """The distinct rows in order of appearance, and each row's number; None if too few repeat."""
-    rows, most = values.reshape(len(values), -1), min(len(values) // 4, _MOST)
+def distinct(values: Array, steps: int) -> tuple[Floats, Ints] | None:
+    """The distinct rows in order of appearance, and each row's number; None if too many for so many steps."""
+    rows, most = values.reshape(len(values), -1), min(steps // 4, _MOST)
     numbers = np.empty(len(rows), np.int32)
     chunks = [slice(first, first + _CHUNK) for first in range(0, len(rows), _CHUNK)]
     kind = rows.dtype if rows.dtype in (np.uint8, np.int64) else np.float64

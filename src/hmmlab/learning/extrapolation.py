@@ -30,10 +30,11 @@ def extrapolate(trail: Sequence[Estimate], reach: float, constraints: Constraint
         | family.domains()
     )
     arrays = [{"start": c.start, "transitions": c.dense, "end": c.end} | f.parameters for c, f in trail]
+    domains = {name: domain for name, domain in domains.items() if domain in _COORDINATES}
     paths: dict[str, tuple[Floats, Floats, Floats]] = {}
     speed = bend = 0.0
     for name, domain in domains.items():
-        a, b, c = (_COORDINATES[domain][0](own[name]) for own in arrays)
+        a, b, c = (_COORDINATES[domain][0](each[name]) for each in arrays)
         paths[name] = _, r, v = a, b - a, c - b - (b - a)
         if domain in ("shares", "unit") and name != "start":  # the others have units, and the start has one step's data
             speed, bend = speed + (r * r).sum(), bend + (v * v).sum()
@@ -41,8 +42,9 @@ def extrapolate(trail: Sequence[Estimate], reach: float, constraints: Constraint
     new = {
         name: _COORDINATES[domains[name]][1](a + 2 * length * r + length**2 * v) for name, (a, r, v) in paths.items()
     }
-    for name in family.PARAMETERS:
+    own = [name for name in family.PARAMETERS if name in new]
+    for name in own:
         if domains[name] == "shares":
             new[name] /= new[name].sum(axis=-1, keepdims=True)
-    leapt = constraints.conform(family.replace(**{name: new[name] for name in family.PARAMETERS}), family)
+    leapt = constraints.conform(family.replace(**{name: new[name] for name in own}), family)
     return Estimate(constraints.chain_from(chain, new["start"], new["transitions"], new.get("end"), {}), leapt), length

@@ -11,7 +11,7 @@ from hmmlab.arrays import Ints, frozen
 from hmmlab.engine.inputs import Chain
 from hmmlab.errors import FitWarning, InputError
 from hmmlab.learning.baum_welch import Problem, Run
-from hmmlab.learning.constraints import constrain
+from hmmlab.learning.constraints import constrain, leaders
 from hmmlab.learning.dataset import Estimate
 from hmmlab.learning.holding import held
 from hmmlab.learning.progress import progress_bar
@@ -119,15 +119,17 @@ def _solve(
     problem: Problem, model: HMM, searching: bool, restarts: int | None, seed: Any, *, given: bool
 ) -> tuple[list[Run], list[Run], bool]:
     """All the runs, those of them on all the data, and whether Ctrl-C ended them."""
-    chain = model.chain
+    chain, family = model.chain, model.emissions
+    if problem.constraints.ties:  # each group starts from the emissions of its first state
+        family = family.take(leaders(problem.constraints.ties, model.n_states))
     if not searching:
-        run = Run(problem, Estimate(chain, model.emissions), "given")
+        run = Run(problem, Estimate(chain, family), "given")
         try:
             run.advance()
         except KeyboardInterrupt:
             return [run], [run], True
         return [run], [run], False
-    estimate = Estimate(Chain(chain.start, chain.dense, chain.end), model.emissions)
+    estimate = Estimate(Chain(chain.start, chain.dense, chain.end), family)
     search = Search(problem, estimate, seed)
     try:
         search.run(restarts, estimate if given else None)

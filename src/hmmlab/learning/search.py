@@ -48,9 +48,9 @@ class Search:
 
     def run(self, restarts: int | None, given: Estimate | None) -> None:
         """Search from so many starts, or from as many as the budget allows, and from `given`."""
-        whole = self.part is self.problem.data
+        whole = self.part.steps == self.problem.data.steps
         self.finals = self.runs if whole else []
-        problem = self.problem if whole else replace(self.problem, data=self.part)
+        problem = replace(self.problem, data=self.part)
         if not whole:  # a little of all the data goes into what the part finds, as it may lack a symbol or a move
             self._little = scaled(
                 self.problem.data.expect(self.template)[1], 1e-4 * self.part.steps / self.problem.data.steps
