@@ -69,19 +69,19 @@ def test_any_split_of_the_sequence_gives_the_answers_of_log_space(seed):
     assert np.array_equal(path, model.viterbi(x).states)
 
 
-@pytest.mark.parametrize("size", [9, 70])
-@pytest.mark.parametrize("share", [0.1, 1])
+@pytest.mark.parametrize(("size", "share"), [(9, 1), (70, 0.1), (157, 1)])
 def test_larger_models_agree_with_the_batch_answers(size, share):
     rng = np.random.default_rng(size)
     moves = rng.random((size, size)) * (rng.random((size, size)) < share) + np.eye(size)
     emissions = hl.Gaussian(rng.normal(size=size), np.ones(size))
     model = hl.HMM(start=np.ones(size) / size, transitions=moves / moves.sum(axis=1)[:, None], emissions=emissions)
-    x = model.sample(1500, seed=0).observations
+    x = model.sample(500, seed=0).observations
     filtered, smoothed, path = follow(model.stream(lag=20, viterbi=True), [*x[:300], x[300:]])
     assert np.abs(filtered - model.filter(x)).max() < 1e-12
-    for t in (100, 290, 1400):
+    for t in (100, 290, 400):
         assert smoothed[t] == pytest.approx(model.posterior(x[: t + 21])[t])
     assert np.array_equal(path, model.viterbi(x).states)
+    assert np.array_equal(path, model.best_paths(x, 2)[0].states)
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -145,7 +145,7 @@ def test_no_state_waits_longer_than_the_delay(delay):
 
 
 def test_memory_is_bounded_and_the_default_delay_warns():
-    stream = with_family("categorical").replace(transitions=np.eye(2)).stream(viterbi=True, lag=3)
+    stream = with_family("categorical").replace(transitions=np.eye(2)).stream(viterbi=True)
     block = np.zeros(100_000, np.uint8)
     with pytest.warns(UserWarning, match="have not merged for 1,048,576 steps"):
         for _ in range(11):

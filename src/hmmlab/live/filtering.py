@@ -1,7 +1,6 @@
 """The forward recursion, carried from one observation or block to the next."""
 
-import copy
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,11 +8,12 @@ from hmmlab import engine
 from hmmlab.arrays import Floats, Ints, log
 from hmmlab.engine.cpu.numbers import Wide
 from hmmlab.engine.cpu.steps import bound, filter_step
-from hmmlab.engine.inputs import Chain, Evidence, logs_at
+from hmmlab.engine.inputs import Chain, Evidence, logs_at, part
 from hmmlab.errors import ImpossibleError
 
 # The engine's filtered probabilities are right to 1e-258, so a prediction above this has lost nothing.
 _SAFE = 1e-200
+HELD = 2**20  # filtered probabilities at a time, on the way to the last step
 
 
 def continued(chain: Chain, log_start: Floats) -> Chain:
@@ -46,9 +46,12 @@ class Filter:
         self._step = bound(filter_step, self.chain, Wide)
 
     def fork(self) -> Self:
-        other = copy.copy(self)
-        other.memory = self.memory.copy()
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), memory=self.memory.copy())
         return other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Filter, (self.chain,), {"memory": self.memory, "steps": self.steps}
 
     @property
     def log_alpha(self) -> Floats:
@@ -83,3 +86,8 @@ class Filter:
         self.memory[-2:] = score, total
         self.steps += length
         return out
+
+    def skip(self, evidence: Evidence, length: int) -> None:
+        """Go through some steps, without a table of them all."""
+        for first in range(0, length, most := HELD // self.size + 1):
+            self.block(part(evidence, slice(first, first + most)), min(most, length - first))

@@ -15,10 +15,9 @@ from hmmlab.engine.cpu.steps import BLOCK
 from hmmlab.engine.inputs import Chain, Table, Tabulated, part
 from hmmlab.engine.threads import spread
 from hmmlab.errors import ImpossibleError, InputError
-from hmmlab.live.filtering import Filter, continued, last_logs
+from hmmlab.live.filtering import HELD, Filter, continued, last_logs
 from hmmlab.observed import Observed
 
-_HELD = 2**22  # filtered probabilities at a time, on the way to the last step
 _HALVINGS = 60  # of the bracket of a quantile, which is then as narrow as floats allow
 
 
@@ -155,19 +154,17 @@ def forecast(chain: Chain, family: Family, seen: Observed, steps: int) -> Foreca
 
 def _last_steps(chain: Chain, seen: Observed) -> Array:
     """Each sequence's last log filtered probabilities, without a table of all the steps."""
-    offsets, lengths, most = seen.sequences.offsets, seen.sequences.lengths, _HELD // len(chain.start) + 1
+    offsets, lengths, most = seen.sequences.offsets, seen.sequences.lengths, HELD // len(chain.start) + 1
     logs = np.tile(chain.log_start, (len(lengths), 1))
     long = lengths > most
     cuts = np.flatnonzero(long | np.roll(long, 1) | (np.diff(offsets[:-1] // most, prepend=-1) > 0))
     for a, b in pairwise([*cuts.tolist(), len(lengths)]):
+        evidence, here = part(seen.evidence, slice(offsets[a], offsets[b])), offsets[a : b + 1] - offsets[a]
         if long[a]:
             carried = Filter(chain)
-            for first in range(offsets[a], offsets[b], most):
-                stop = min(first + most, offsets[b])
-                carried.block(part(seen.evidence, slice(first, stop)), stop - first)
+            carried.skip(evidence, lengths[a])
             logs[a] = carried.log_alpha
             continue
-        evidence, here = part(seen.evidence, slice(offsets[a], offsets[b])), offsets[a : b + 1] - offsets[a]
         totals, filtered = engine.filtered(chain, evidence, here)
         if not (totals > -np.inf).all():
             raise ImpossibleError("a sequence is impossible under the model")

@@ -84,7 +84,7 @@ def survivors(variant: Variant, moves: Moves, scores: Buffer, marks: Buffer, tre
                 with when(s < marks[FIRST]):
                     trellis.row(s)[size], at[best] = at[best], trellis.row(s)[at[best]]
         for j in loop(size):
-            trellis.row(t + 1)[j] = operator.predecessors(delta, j)[0]
+            trellis.row(t + 1)[j] = operator.predecessors(delta, j)
         operator.apply(delta, predicted)
         marks[NEXT] = t + 1
 

@@ -78,12 +78,13 @@ def _deltas(
     variant: Variant, moves: Moves, start: Buffer, opens: Buffer, carried: Buffer, logs: Buffer, out: Buffer
 ) -> None:
     size = start.length
-    operator, predicted = variant.on(moves, size), Vector(Best, size, 1, carried)
+    operator, predicted, delta = variant.on(moves, size), Vector(Best, size, 1, carried), variant.vector(size)
     for t in loop(logs.length):
         for j in loop(where(opens[t] > 0, size, 0)):
             predicted[j] = Best.from_log(start[j])
-        delta = Vector(Best, size, 1, out.row(t))
         absorb(predicted, logs.row(t), delta)
+        for j in delta.states():
+            out.row(t)[j] = delta[j].value
         operator.apply(delta, predicted)
 
 
