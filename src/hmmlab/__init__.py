@@ -65,12 +65,14 @@ _HOMES = {
     "read": "io.reading",
     "save": "io.model_file",
     "select": "learning.selection",
+    "torch": "torch",
     "using": "engine.settings",
     "write": "io.writing",
+    "write_report": "report",
 }
 
 if not TYPE_CHECKING:
-    __all__ = list(_HOMES)
+    __all__ = sorted(_HOMES.keys() - {"cluster", "plot", "torch", "write_report"})  # those need extras
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:

@@ -31,7 +31,8 @@ def features() -> str:
 
 @functools.cache
 def _fingerprint() -> bytes:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    folder = Path(__file__).parent
+    sources = b"".join(path.read_bytes() for path in sorted([*folder.glob("*.py"), *folder.glob("cpu/*.py")]))
     return hashlib.sha256(sources + repr((config.CPU_NAME, features(), config.BOUNDSCHECK)).encode()).digest()
 
 

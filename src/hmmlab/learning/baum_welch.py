@@ -41,6 +41,7 @@ class Run:
         self._history = [self.point.log_likelihood]
         self._trail = [estimate]  # the estimates since the last leap
         self._reach = 4.0  # the longest leap to try, in steps
+        self._checked: tuple[Point, Bools] | None = None
         self.gain = np.inf
         self.spent = 1
         """E-steps, rejected leaps included."""
@@ -60,7 +61,9 @@ class Run:
 
     @property
     def collapsed(self) -> Bools:
-        return self.point.estimate.family.collapsed(self.point.counts.emissions)
+        if self._checked is None or self._checked[0] is not self.point:
+            self._checked = self.point, self.point.estimate.family.collapsed(self.point.counts.emissions)
+        return self._checked[1]
 
     def _evaluate(self, estimate: Estimate) -> Point:
         data = self.problem.data

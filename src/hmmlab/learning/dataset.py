@@ -112,7 +112,7 @@ class Dataset:
     def pooled(self, weights: Array) -> Floats:
         """(n, K) weights, in which tied states share theirs equally, so that they learn the same."""
         if self.ties:
-            weights = weights.copy()
+            weights = weights * 1.0  # a copy, of an array or of a tensor
             for group in self.ties:
                 weights[:, group] = weights[:, group].mean(axis=1, keepdims=True)
         return weights

@@ -61,12 +61,10 @@ class Search:
         count = restarts or (1 if certain and not latent else max(6, self.iterations // (_FIRST_ROUND * 8)))
         fresh = itertools.chain([("given", given)] if given else [], starts.fresh())
         self._tournament(problem, itertools.islice(fresh, count), _FINALISTS)
-        moves = 0 if certain or count == 1 else int(np.clip(count // 3, 4, 4 * self.size))
-        failures, budget = 0, max(self.iterations, 2 * self.spent)
-        while moves and failures < self.size and self.spent < budget:
-            best = ranked(self.runs)[0]
-            self._tournament(problem, itertools.islice(starts.moves(best.point.estimate), moves), 1, best)
-            failures = 0 if ranked(self.runs)[0].point.objective > best.point.objective + SAME else failures + 1
+        if not certain and count > 1:
+            self._rearrange(problem, starts, int(np.clip(count // 3, 4, 4 * self.size)))
+        if 2 * sum(run.collapsed.any() for run in self.runs) > len(self.runs):
+            self._drop_idle(problem)
         if not whole:
             self._finish_on_all()
         while not ((best := ranked(self.finals)[0]).converged or best.exhausted):
@@ -75,6 +73,23 @@ class Search:
     @property
     def spent(self) -> int:
         return sum(run.spent for run in self.runs)
+
+    def _rearrange(self, problem: Problem, starts: Starts, count: int) -> None:
+        """Rounds of splits and merges, from the best optimum and in turn from the next best, while they may pay."""
+        failures, budget = 0, max(self.iterations, 2 * self.spent)
+        while failures < 3 * self.size - 4 and self.spent < budget:
+            found = optima(self.runs)
+            base = found[0 if failures % 2 == 0 else min(1 + failures // 2 % 3, len(found) - 1)]
+            self._tournament(problem, itertools.islice(starts.moves(base.point.estimate), count), 1, found[0])
+            failures = 0 if ranked(self.runs)[0].point.objective > found[0].point.objective + SAME else failures + 1
+
+    def _drop_idle(self, problem: Problem) -> None:
+        """Where most starts collapse, a fit whose states are all but alike is no sound alternative."""
+        alike = Run(problem, self.template, "alike")
+        alike.advance(3)
+        self.runs[:] = [
+            run for run in self.runs if run.collapsed.any() or run.point.objective > alike.point.objective + 1
+        ]
 
     def _advance(self, runs: Sequence[Run], steps: float) -> None:
         def advance(run: Run) -> None:
