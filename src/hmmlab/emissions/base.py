@@ -49,6 +49,8 @@ class Family(ABC):
     """The constructor's other arguments, which are also attributes, and which fitting leaves alone."""
     DISCRETE: bool = False
     """Whether observations repeat, so that each distinct one should be scored once."""
+    LATENT: bool = False
+    """Whether the fit has several optima even when the states are known, as a mixture's has."""
     GAPS: ClassVar[bool] = False
     """Whether the methods cope with NaN. If not, they never see a step with a missing value."""
     PRIORS: ClassVar[bool] = False

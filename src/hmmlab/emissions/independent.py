@@ -41,6 +41,7 @@ class Independent(Family):
             raise InputError(f"the columns' families differ in their numbers of states: {counts}")
         self.families = MappingProxyType(dict(families))
         self.PARAMETERS = tuple(self.parameters)
+        self.LATENT = any(family.LATENT for family in families.values())
         self.DISCRETE = all(family.DISCRETE for family in families.values())
 
     @classmethod

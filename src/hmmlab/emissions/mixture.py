@@ -33,7 +33,7 @@ class GaussianMixture(Family):
 
     name = "gaussian-mixture"
     SETTINGS = ("constraint",)
-    GAPS = PRIORS = True
+    LATENT = GAPS = PRIORS = True
 
     def __init__(
         self, weights: Any, means: Any, variances: Any = None, *, covariances: Any = None, constraint: str | None = None

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from hmmlab.arrays import Bools, Floats, Ints
+from hmmlab.engine.compiler import jit
 from hmmlab.engine.inputs import Chain
 
 SHORTEST_CUT = 512  # steps
@@ -96,16 +97,18 @@ def divide(job: Job, offsets: Ints, without: Ints | None = None) -> Iterator[Par
     if longest <= min(limit, max(SHORTEST_CUT, job.worth_cutting, min(total / job.chains, 4 * cached))):
         yield Part(whole(begin, length), sequences)
         return
-    warm_up = _forgetting(job, int(begin[length.argmax()]), longest, min(longest // 16, limit // 2))
-    if warm_up is not None:
-        size = min(limit, max(cached, 16 * warm_up), max(total // job.chains + 1, 2 * warm_up))
+    transfer = job.size * total <= job.transfer * longest
+    if transfer and job.size * total <= 10 * job.worth_cutting:  # the matrices cost less than finding out
+        warm_up = None
     else:
-        size = min(
-            limit, max(total // job.chains + 1, SHORTEST_CUT) if job.size * total <= job.transfer * longest else longest
-        )
-    size = (
-        math.ceil(total / (job.chains * math.ceil(total / (job.chains * size)))) if total >= job.chains * size else size
-    )
+        warm_up = _forgetting(job, int(begin[length.argmax()]), longest, min(longest // 16, limit // 2))
+    share = total // job.chains + 1
+    if warm_up is not None:
+        size = min(limit, max(cached, 16 * warm_up), max(share, 2 * warm_up))
+    else:
+        size = min(limit, max(share, SHORTEST_CUT) if transfer else longest)
+    if total >= job.chains * size:  # a whole number of rounds of all the lanes
+        size = math.ceil(total / (job.chains * math.ceil(total / (job.chains * size))))
     long = length > size + 1
     if not long.all():
         yield Part(whole(begin[~long], length[~long]), sequences[~long])
@@ -163,6 +166,22 @@ def _forgetting(job: Job, begin: int, length: int, most: int) -> int | None:
     return None
 
 
+@jit
+def _chain_together(entries: Floats, matrices: Floats, ids: Ints, step: int, maximising: bool) -> None:
+    """In order, set the entry of piece ids[n] to that of the piece before it, times matrices[n], normalised."""
+    for turn in range(len(ids)):
+        n = turn if step > 0 else len(ids) - 1 - turn
+        top = -np.inf
+        for j in range(entries.shape[1]):
+            total = -np.inf
+            for i in range(entries.shape[1]):
+                term = entries[ids[n] - step, i] + matrices[n, i, j]
+                total = max(total, term) if maximising else np.logaddexp(total, term)
+            entries[ids[n], j], top = total, max(top, total)
+        for j in range(entries.shape[1]):
+            entries[ids[n], j] -= top if top > -np.inf else 0.0
+
+
 class Direction:
     """The vectors with which a part's pieces are entered, in one direction of time."""
 
@@ -208,13 +227,9 @@ class Direction:
         units = np.tile(np.where(np.eye(size), 0.0, -np.inf), (len(before), 1))
         runs = whole(self.pieces.begin[before].repeat(size), self.pieces.length[before].repeat(size))
         seams = _exits(self.job, runs, units, self.reverse)
-        matrices = np.empty((len(self.entries), size, size))
         scales = _normalised(seams.scales.reshape(-1, size))[0]
-        matrices[self.joined] = seams.exits.reshape(-1, size, size) + scales[:, :, None]
-        add = np.maximum if self.job.maximising else np.logaddexp
-        for ids in self._in_order():
-            terms = self.entries[ids - self.step, :, None] + matrices[ids]
-            self.entries[ids] = _normalised(add.reduce(terms, axis=1))[0]
+        matrices = seams.exits.reshape(-1, size, size) + scales[:, :, None]
+        _chain_together(self.entries, matrices, self.joined, self.step, self.job.maximising)
 
     def _in_order(self) -> Iterator[Ints]:
         """The second pieces of all sequences, then the third, and so on."""

@@ -18,11 +18,11 @@ from hmmlab.learning.starts import Starts
 
 SAME = 0.02  # log-likelihoods this close are one optimum
 
-_OVERHEAD = 250e3  # nanoseconds of an iteration on no data, roughly
-_PART = 3e6  # nanoseconds of an iteration on the part of large data that is searched
+_OVERHEAD = 350e3  # nanoseconds of an iteration on no data, roughly
+_PART = 4e6  # nanoseconds of an iteration on the part of large data that is searched
 _PART_STEPS = (20_000, 150_000)
-_BUDGET = 3e9  # nanoseconds of a search, unless that is too few iterations
-_ITERATIONS = (600, 9000)
+_BUDGET = 2.2e9  # nanoseconds of a search, unless that is too few iterations
+_FEWEST = 700  # iterations
 _FIRST_ROUND = 8  # E-steps that every start gets
 _FINALISTS = 3
 _LOOSE = 2e-4  # the gain of a step at which a run shows its optimum
@@ -37,14 +37,14 @@ class Search:
         self.finals: list[Run] = self.runs
         chain, family = template
         self.size = size = family.n_states
-        step = 1 + chain.n_edges / 5 + size * (1 if family.DISCRETE else 4 * (1 + sum(family.shape)))
+        step = 2 + chain.n_edges / 4 + size * (3 if family.DISCRETE else 6 * (1 + sum(family.shape)))
         ordered = chain.end is not None or not (chain.start.all() and chain.n_edges == size * size)
         steps = int(max(np.clip(_PART / step, *_PART_STEPS), 5 * problem.constraints.n_parameters))
         self.part: Dataset = problem.data.part(steps, self.rng, ordered=ordered)
         self.work = self.part.steps * step
         # Tiny data deserves an answer at once, and is soon exhausted.
-        budget = _BUDGET * min(1, 0.17 + self.work / _OVERHEAD)
-        self.iterations = int(min(np.clip(budget / (_OVERHEAD + self.work), *_ITERATIONS), 1200 * size * size))
+        budget = _BUDGET * min(1, 0.24 + self.work / _OVERHEAD)
+        self.iterations = int(min(max(budget / (_OVERHEAD + self.work), _FEWEST), 400 * size * size))
 
     def run(self, restarts: int | None, given: Estimate | None) -> None:
         """Search from so many starts, or from as many as the budget allows, and from `given`."""
@@ -57,8 +57,8 @@ class Search:
             )
         starts = Starts(self.part, self.template, problem.constraints, self.rng)
         certain = self.size == 1 or (self.part.labels is not None and self.part.labels.max() < self.size)
-        latent = "weights" in " ".join(self.template.family.PARAMETERS)
-        count = restarts or (1 if certain and not latent else max(6, self.iterations // (_FIRST_ROUND * 8)))
+        latent = self.template.family.LATENT
+        count = restarts or (1 if certain and not latent else max(12, self.iterations // (_FIRST_ROUND * 6)))
         fresh = itertools.chain([("given", given)] if given else [], starts.fresh())
         self._tournament(problem, itertools.islice(fresh, count), _FINALISTS)
         if not certain and count > 1:

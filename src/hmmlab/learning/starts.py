@@ -179,10 +179,13 @@ class Starts:
 
     def _half(self, shares: Floats, state: int, turn: int) -> Array:
         """The steps that leave a state when it splits: by what is seen, before or after, or by when."""
-        if turn % 4 == 3:
+        if turn % 6 in (1, 4):  # early against late
+            cut = self.positions[self._draw(shares[:, state] + 1e-9, 3)]
+            return (self.positions > np.median(cut)) * 0.98 + 0.01
+        if turn % 6 == 5:
             length = self._duration()
-            return np.asarray((self.positions + self.rng.random() * 2 * length) // length % 2 * 0.9 + 0.05)
-        shift = (0, 0, self.rng.choice([-1, 1]))[turn % 4]
+            return (self.positions + self.rng.random() * 2 * length) // length % 2 * 0.9 + 0.05
+        shift = self.rng.choice([-1, 1]) if turn % 6 == 2 else 0
         mass = np.bincount(np.roll(self.rows, shift), shares[:, state] * self.weights, len(self.values)) * (
             self.mass > 0
         )
