@@ -111,9 +111,10 @@ class Ring:
         self.ax, self.scale = ax, min(np.array(points(ax)) / (right - left, top - bottom))
         if ax.figure.get_layout_engine() and len(ax.figure.axes) == 1:  # the layout will give it the whole figure
             self.scale = 0.96 * min(np.array(ax.figure.bbox.size) * 72 / ax.figure.dpi / (right - left, top - bottom))
-        nodes = [self._state(i) for i in range(self.size)]
+        for state in range(self.size):
+            self._state(state)
         for i, j, prob in zip(*self.edges, strict=True):
-            self._arrow(i, j, prob, nodes)
+            self._arrow(i, j, prob)
         if self.roomy:
             self._weights()
         self.text(complex(0, self.foot), "\n".join(self.note), _SMALL, color=GREY, va="top")
@@ -123,17 +124,16 @@ class Ring:
         style = {"ha": "center", "va": "center", "color": INK, "zorder": 4, "in_layout": False, **style}
         return self.ax.text(place.real, place.imag, text, fontsize=size * self.scale, **style, **LITERAL)
 
-    def _state(self, i: int) -> Circle:
+    def _state(self, i: int) -> None:
         centre, (card, _) = self.centres[i], self._card(i)
-        node = Circle(xy(centre), self.radius, color=colour(i), zorder=3, gid=f"state-{i}")
-        self.ax.add_artist(node)
+        self.ax.add_artist(Circle(xy(centre), self.radius, color=colour(i), zorder=3, gid=f"state-{i}"))
         if not self.roomy:
             way = self.outward[i] * (1 if self.outward[i].real > 0 else -1)  # never upside down
             start = centre + self.outward[i] * (self.radius + 1.9 * self.loop + 4)
             side = "left" if self.outward[i].real > 0 else "right"
             self.text(start, self.cards[i][0], _SMALL, ha=side, rotation=np.angle(way, True), rotation_mode="anchor")
             self.text(centre, "".join(self.names[i]), _SMALL, color=ink_on(colour(i)), weight="bold")
-            return node
+            return
         ink, notes = ink_on(colour(i)), ends(self.model, i)
         above, below = extent(self.names[i], _NAME)[1], extent(notes, _SMALL - 1)[1]
         self.text(centre + 0.5j * below, "\n".join(self.names[i]), _NAME, color=ink, weight="bold")
@@ -143,25 +143,22 @@ class Ring:
             self.text(card, "\n".join(self.cards[i]), _SMALL, bbox=box, multialignment="left")
             link = np.array([centre, card])
             self.ax.plot(link.real, link.imag, ":", color=colour(i), lw=self.scale, zorder=0.5)
-        return node
 
-    def _arrow(self, i: int, j: int, prob: float, nodes: list[Circle]) -> None:
+    def _arrow(self, i: int, j: int, prob: float) -> None:
         width = line_width(prob)
         if not self.roomy:  # with no numbers on them, the moves are weighed against the likeliest
             sources, targets, probs = self.edges
             width = width / 2 if i == j else 0.3 + 2.2 * prob / probs[sources != targets].max()
         style: dict[str, Any] = {"arrowstyle": "-|>", "color": colour(i), "lw": width * self.scale, "zorder": 2}
-        style["mutation_scale"] = (11 if self.roomy else 5 if i == j else 9) * self.scale
-        if i != j:
-            ends = xy(self.centres[i]), xy(self.centres[j])
-            bend = f"arc3,rad={-_BEND}"
-            self.ax.add_artist(FancyArrowPatch(*ends, connectionstyle=bend, patchA=nodes[i], patchB=nodes[j], **style))
-            return
-        curve = self.route(i, i, np.linspace(0, 1, 49))
-        outside = curve[np.abs(curve - self.centres[i]) > self.radius]
-        outside = np.append(outside[:-4], outside[-1])  # a straight end, for the head
-        self.ax.fill(outside.real, outside.imag, color="white", lw=0, zorder=1)
-        self.ax.add_artist(FancyArrowPatch(path=Path(np.column_stack([outside.real, outside.imag])), **style))
+        head = 11 if self.roomy else 5 if i == j else 9
+        curve = self.route(i, j, np.linspace(0, 1, 400))
+        curve = curve[(np.abs(curve[:, None] - self.centres[[i, j]]) > self.radius + 0.5).all(axis=1)]
+        neck = np.count_nonzero(np.abs(np.diff(curve))[::-1].cumsum() > 0.6 * head)
+        curve = np.append(curve[np.linspace(0, neck, 24).astype(int)], curve[-1])  # a straight end, for the head
+        if i == j:
+            self.ax.fill(curve.real, curve.imag, color="white", lw=0, zorder=1)
+        path = Path(np.column_stack([curve.real, curve.imag]))
+        self.ax.add_artist(FancyArrowPatch(path=path, mutation_scale=head * self.scale, in_layout=False, **style))
 
     def _weights(self) -> None:
         """Each arrow's probability, where it is furthest from the other arrows, numbers and states."""

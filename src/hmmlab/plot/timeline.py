@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
@@ -77,7 +78,7 @@ def draw(decoded: Decoded, ax: Axes, columns: Sequence[Any] | None = None) -> Ax
         ticks, names = _symbols(ax, decoded, series[0])
     else:
         ticks, names = _numbers(ax, decoded, series)
-    ax.set_yticks([0, _STRIP / 2, _STRIP, *ticks], ["0", "P(state)", "1", *names], fontsize=8, **LITERAL)
+    ax.set_yticks([0, _STRIP / 2, _STRIP, *ticks], ["0%", "P(state)", "100%", *names], fontsize=8, **LITERAL)
     ax.set(xlim=(edges[0], edges[-1]), ylim=(0, 1))
     if 1 < len(decoded.sequences) <= 100:
         ax.vlines(_places(decoded, decoded.sequences.offsets[1:-1]), 0, 1, color=GREY, lw=0.8, ls="--")
@@ -119,14 +120,13 @@ def _states(ax: Axes, decoded: Decoded, edges: Floats) -> None:
     shares, model = decoded.visits / np.diff(decoded.bounds)[:, None], decoded.model
     commonest = decoded.decoded.argmax(axis=1)
     changes = np.flatnonzero(np.diff(commonest, prepend=-1))
-    tints = to_rgba_array([tint(state, 0.4) for state in commonest[changes]])
+    present, which = np.unique(commonest[changes], return_inverse=True)
+    tints = to_rgba_array([tint(state, 0.4) for state in present])[which]
     ax.pcolormesh(np.append(edges[changes], edges[-1]), [_FLOOR, 1], tints[None], rasterized=len(changes) > 200)
     if model.n_states > _DISTINCT:
         _name_runs(ax, np.append(edges[changes], edges[-1]), labels(model.names.decode(commonest[changes]), 14))
     shown = np.sort(np.argsort(-shares.sum(axis=0), kind="stable")[:MOST_STATES])
-    layers = np.vstack([shares[:, shown], shares[-1, shown]]).T * _STRIP
-    colours = [colour(state) for state in shown]
-    ax.stackplot(edges, layers, colors=colours, step="post", lw=0, antialiased=False, rasterized=layers.size > 1000)
+    _stack(ax, edges, shares[:, shown], [colour(state) for state in shown])
     title = (
         "best path"
         if len(shares) == decoded.steps
@@ -136,12 +136,29 @@ def _states(ax: Axes, decoded: Decoded, edges: Floats) -> None:
     state_legend(ax, model.states, shown, f"background: {title}")
 
 
+def _stack(ax: Axes, edges: Floats, shares: Floats, colours: list[str]) -> None:
+    """The strip of probabilities: for each state a staircase down to zero, with the lower ones in front."""
+    x = edges.repeat(2)
+    stairs = [np.column_stack([x, np.pad(top.repeat(2), 1)]) for top in _STRIP * shares.cumsum(axis=1).T[::-1]]
+    style: dict[str, Any] = {"lw": 0, "rasterized": shares.size > 1000, "in_layout": False}
+    ax.add_collection(PolyCollection(stairs, facecolors=colours[::-1], **style), autolim=False)
+
+
 def _name_runs(ax: Axes, edges: Floats, names: list[str]) -> None:
     """Each run's state by name, where there is room."""
     widths = np.diff(edges) * points(ax)[0] / (edges[-1] - edges[0])
     for middle, width, name in zip((edges[:-1] + edges[1:]) / 2, widths, names, strict=True):
         if width > extent([name], 7)[0] + 2:
-            ax.text(middle, (_STRIP + _FLOOR) / 2 - 0.003, name, ha="center", va="center", fontsize=7, **LITERAL)
+            ax.text(
+                middle,
+                (_STRIP + _FLOOR) / 2 - 0.003,
+                name,
+                ha="center",
+                va="center",
+                fontsize=7,
+                in_layout=False,
+                **LITERAL,
+            )
 
 
 def _lanes(count: int) -> tuple[Floats, float]:
@@ -218,7 +235,7 @@ def _symbols(ax: Axes, decoded: Decoded, column: Series) -> tuple[list[float], l
     if decoded.steps <= _MARKS:
         steps, lanes = np.nonzero(counts[:, shown])
         ax.plot(
-            at[steps], middles[lanes], "o", color=INK, ms=float(np.clip(1.3 * points(ax)[0] / len(at), 1.5, 6)), mew=0
+            at[steps], middles[lanes], "o", color=INK, ms=float(np.clip(1.3 * points(ax)[0] / len(at), 2, 6)), mew=0
         )
     else:
         totals = counts.sum(axis=1, keepdims=True)
