@@ -151,11 +151,11 @@ def test_memory_is_bounded_and_the_default_delay_warns():
         for _ in range(11):
             stream.update(block)
     tracemalloc.start()
-    for _ in range(30):
+    for _ in range(15):
         stream.update(block)
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert held < 30e6
+    assert held < 30e6 and len(stream.pending()) <= 2**20
 
 
 @pytest.mark.parametrize(

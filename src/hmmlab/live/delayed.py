@@ -1,6 +1,7 @@
 """The parts of a stream that answer after a delay. Each is told only of steps that are possible."""
 
 import copy
+import functools
 from typing import Self
 
 import numpy as np
@@ -68,19 +69,19 @@ class Smoother:
     def __init__(self, chain: Chain, lag: int) -> None:
         self.chain, self.lag = chain, lag
         self.alphas = self.logs = np.empty((0, len(chain.start)))
+        self._kernel = functools.cache(functools.partial(bound, delayed.fixed_lag, chain, reverse=True))
 
     def fork(self) -> Self:
         return copy.copy(self)
 
     def advance(self, alphas: Floats, logs: Floats) -> Floats:
         """The rows that some steps complete, given their (n, K) log alphas and log-likelihoods."""
-        alphas, logs = (np.concatenate(pair) for pair in ((self.alphas, alphas), (self.logs, logs)))
-        alphas, logs = np.ascontiguousarray(alphas), np.ascontiguousarray(logs)
+        alphas = np.ascontiguousarray(np.concatenate([self.alphas, alphas]))
+        logs = np.ascontiguousarray(np.concatenate([self.logs, logs]))
         out = np.empty((max(len(logs) - self.lag, 0), logs.shape[1]))
-        for number in (Real, Wide) if len(out) else ():
-            run = bound(delayed.fixed_lag, self.chain, number, LANES if len(out) >= LANES else 1, reverse=True)
-            if run(alphas, logs, out):
-                break
+        width = LANES if len(out) >= LANES else 1
+        if len(out) and not self._kernel(Real, width)(alphas, logs, out):
+            self._kernel(Wide, width)(alphas, logs, out)
         self.alphas, self.logs = alphas[len(out) :], logs[len(out) :]
         return out
 

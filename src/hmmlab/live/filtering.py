@@ -7,12 +7,13 @@ import numpy as np
 from hmmlab import engine
 from hmmlab.arrays import Floats, Ints, log
 from hmmlab.engine.cpu.numbers import Wide
-from hmmlab.engine.cpu.steps import bound, filter_step
+from hmmlab.engine.cpu.steps import bound, filter_steps
 from hmmlab.engine.inputs import Chain, Evidence, logs_at, part
 from hmmlab.errors import ImpossibleError
 
 # The engine's filtered probabilities are right to 1e-258, so a prediction above this has lost nothing.
 _SAFE = 1e-200
+_SHORT = 2000  # states times steps, below which stepping is quicker than the engine's planning
 HELD = 2**20  # filtered probabilities at a time, on the way to the last step
 
 
@@ -38,12 +39,12 @@ def impossible(position: int) -> ImpossibleError:
 
 
 class Filter:
-    """`memory` is that of `filter_step`."""
+    """`memory` is that of `filter_steps`."""
 
     def __init__(self, chain: Chain) -> None:
-        self.chain, self.size, self.steps = chain.unending, len(chain.start), 0
+        self.chain, self.size, self.steps = chain if chain.end is None else chain.unending, len(chain.start), 0
         self.memory = np.concatenate([chain.log_start, chain.log_start, [0, 0]])
-        self._step = bound(filter_step, self.chain, Wide)
+        self._step = bound(filter_steps, self.chain, Wide)
 
     def fork(self) -> Self:
         other = object.__new__(type(self))
@@ -63,6 +64,9 @@ class Filter:
         """The chain that starts at the next step."""
         return continued(self.chain, self.memory[: self.size])
 
+    def is_short(self, length: int) -> bool:
+        return length * (self.size + self.chain.n_edges // 100) <= _SHORT
+
     def step(self, logs: Floats) -> Floats:
         out = np.empty(self.size)
         if not self._step(self.memory, logs, out):
@@ -74,6 +78,11 @@ class Filter:
         if not length:
             self.memory[-2] = 0
             return np.empty((0, self.size))
+        if self.is_short(length):
+            memory, out = self.memory.copy(), np.empty((length, self.size))
+            if self._step(memory, logs_at(evidence, slice(length)).astype(np.float64, copy=False).ravel(), out.ravel()):
+                self.memory, self.steps = memory, self.steps + length
+                return out
         chain, offsets = self.onward, np.array([0, length])
         if not self.memory[: self.size].max() > -np.inf:
             raise impossible(self.steps)
@@ -86,6 +95,13 @@ class Filter:
         self.memory[-2:] = score, total
         self.steps += length
         return out
+
+    def ahead(self, steps: int) -> Floats | None:
+        """(steps, K): the filter of so many missing steps. None if they are many, or cannot all be taken."""
+        if not (steps and self.is_short(steps)):
+            return None
+        out = np.empty((steps, self.size))
+        return out if self._step(self.memory.copy(), np.zeros(out.size), out.ravel()) else None
 
     def skip(self, evidence: Evidence, length: int) -> None:
         """Go through some steps, without a table of them all."""

@@ -119,12 +119,12 @@ def _quantile(states: Floats, marginals: Marginals, q: float, *, whole: bool) ->
     return np.asarray(high + 0.0)  # not -0.0
 
 
-def ahead(chain: Chain, log_alphas: Floats, begun: Bools, steps: int) -> Floats:
+def _ahead(chain: Chain, log_alphas: Floats, begun: Bools, steps: int) -> Floats:
     """(N, steps, K), from N rows of log filtered probabilities, or of the start where a sequence has not `begun`.
 
     Each row is the evidence of a first step, and the steps after it are missing: the rest is the filter.
     """
-    (count, size), steps = log_alphas.shape, checks.whole(steps, "steps")
+    count, size = log_alphas.shape
     require(20 * count * (steps + 1) * size, f"a forecast of {steps:,} steps", "forecast fewer")
     offsets = np.append(0, np.cumsum(begun + steps))
     rows, filled = np.full(offsets[-1], count, np.int32), offsets[1:] > offsets[:-1]
@@ -141,15 +141,26 @@ def ahead(chain: Chain, log_alphas: Floats, begun: Bools, steps: int) -> Floats:
     return np.delete(filtered, offsets[:-1][begun], axis=0).reshape(count, steps, size)
 
 
+def onward(carried: Filter, family: Family, steps: int) -> Forecast:
+    """The forecast from where a filter stands."""
+    states = carried.ahead(checks.whole(steps, "steps"))
+    if states is None:
+        states = _ahead(carried.chain, carried.log_alpha[None], np.array([carried.steps > 0]), steps)[0]
+    return Forecast(states, family)
+
+
 def forecast(chain: Chain, family: Family, seen: Observed, steps: int) -> Forecast:
-    checks.whole(steps, "steps")
+    steps = checks.whole(steps, "steps")
+    if not seen.many:
+        carried = Filter(chain)
+        carried.skip(seen.evidence, len(seen.sequences.values))
+        return onward(carried, family, steps)
     try:
         log_alphas = _last_steps(chain, seen)
     except ImpossibleError:
         seen.require_possible(chain, engine.log_likelihood(chain, seen.evidence, seen.sequences.offsets))
         raise
-    states = ahead(chain, log_alphas, seen.sequences.lengths > 0, steps)
-    return Forecast(states if seen.many else states[0], family)
+    return Forecast(_ahead(chain, log_alphas, seen.sequences.lengths > 0, steps), family)
 
 
 def _last_steps(chain: Chain, seen: Observed) -> Array:

@@ -1,6 +1,7 @@
 """Pseudo-residuals: where each observation falls in its predicted distribution, on the standard normal scale."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ from hmmlab import engine
 from hmmlab.arrays import Array, Floats, log
 from hmmlab.emissions import Family, Independent
 from hmmlab.emissions.base import Encoded
-from hmmlab.emissions.marginals import log_sum
+from hmmlab.emissions.marginals import Marginals, log_sum
 from hmmlab.engine.cpu.steps import BLOCK
 from hmmlab.engine.inputs import Chain
 from hmmlab.engine.threads import spread
 from hmmlab.observed import Observed
+
+_LOW, _HIGH = 1e-250, 0.999  # between these, a plain probability has the digits that its residual needs
 
 
 def residuals(
@@ -29,9 +32,9 @@ def residuals(
 
     def fill(first: int) -> None:
         at = slice(first, first + chunk)
-        logs, (values, rows) = np.asfortranarray(weights[at]), encoded.at(at)
+        logs, (values, rows) = weights[at], encoded.at(at)
         if others:
-            logs = logs - log_sum(logs, 1)[:, None]
+            logs = logs - log_sum(np.asfortranarray(logs), 1)[:, None]
         if rows is not None and len(values) > len(rows):
             values, rows = values[rows], None
         if columns is None:
@@ -45,23 +48,32 @@ def residuals(
 
 def _residuals(family: Family, logs: Floats, encoded: Encoded, shares: Floats) -> Array:
     """Of n steps with (n, K) log weights. A discrete observation lies `shares` of the way up its own probability."""
+    from scipy.special import ndtri
+
+    values, rows = encoded.values.astype(np.float64), slice(None) if encoded.rows is None else encoded.rows
+    gaps = np.isnan(values) | family.missing(values).reshape(-1, *[1] * len(family.shape))
+    logcdf, x, weights = family.marginals(values).logcdf, np.where(gaps, 0, values)[:, None], np.exp(logs)
+    below = np.einsum("nk,nk...->n...", weights, np.exp(logcdf(x))[rows])
+    if family.DISCRETE:
+        below = shares * below + (1 - shares) * np.einsum("nk,nk...->n...", weights, np.exp(logcdf(x - 1))[rows])
+    z, far = ndtri(below), ((below < _LOW) | (below > _HIGH)) & ~gaps[rows]
+    if len(steps := np.flatnonzero(far.reshape(len(far), -1).any(axis=1))):
+        marginals = family.marginals(values[rows][steps])
+        z[steps] = _in_logs(marginals, logs[steps], x[rows][steps], shares[steps] if family.DISCRETE else None)
+    return np.where(gaps[rows], np.nan, z)
+
+
+def _in_logs(marginals: Marginals, logs: Floats, x: Floats, shares: Floats | None) -> Floats:
+    """Each side comes from its own tail, so that an outlier keeps its digits."""
     from scipy.special import ndtri_exp
 
-    values, rows = encoded.values.astype(np.float64), encoded.rows
-    gaps = np.isnan(values) | family.missing(values).reshape(-1, *[1] * len(family.shape))
-    marginals, x = family.marginals(values), np.where(gaps, 0, values)[:, None]
+    weights = logs.reshape(logs.shape + (1,) * (x.ndim - 2))
 
-    def tail(function: Any, at: Floats) -> Floats:
-        by_state = function(at)
-        by_state = by_state if rows is None else by_state[rows]
-        return log_sum(np.asfortranarray(by_state + logs.reshape(logs.shape + (1,) * len(family.shape))), 1)
+    def tail(function: Callable[[Floats], Floats]) -> Floats:
+        at = log_sum(weights + function(x), 1)
+        if shares is None:
+            return at
+        return np.logaddexp(at + log(shares), log_sum(weights + function(x - 1), 1) + log(1 - shares))
 
-    def mixed(function: Any) -> Floats:
-        if not family.DISCRETE:
-            return tail(function, x)
-        return np.logaddexp(tail(function, x) + log(shares), tail(function, x - 1) + log(1 - shares))
-
-    # Each side comes from its own tail, so that an outlier keeps its digits.
-    below, above = mixed(marginals.logcdf), mixed(marginals.logsf)
-    z = ndtri_exp(np.minimum(below, above)) * np.where(below <= above, 1, -1)
-    return np.where(gaps if rows is None else gaps[rows], np.nan, z)
+    below, above = tail(marginals.logcdf), tail(marginals.logsf)
+    return ndtri_exp(np.minimum(below, above)) * np.where(below <= above, 1, -1)

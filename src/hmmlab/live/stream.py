@@ -16,7 +16,7 @@ from hmmlab.files import PathLike
 from hmmlab.live import saving
 from hmmlab.live.delayed import Decoder, Smoother
 from hmmlab.live.filtering import Filter
-from hmmlab.live.forecast import Forecast, ahead
+from hmmlab.live.forecast import Forecast, onward
 from hmmlab.live.reading import Model, arrival
 
 _REMEMBERED = 2**19  # floats' worth of memory for the log-likelihoods of discrete observations
@@ -152,8 +152,7 @@ class Stream:
 
     def forecast(self, steps: int = 1) -> Forecast:
         """The next steps, as `HMM.forecast` gives them for the observations so far."""
-        states = ahead(self._filter.chain, self._filter.log_alpha[None], np.array([self.steps > 0]), steps)
-        return Forecast(states[0], self.model.emissions)
+        return onward(self._filter, self.model.emissions, steps)
 
     def _smoothing(self) -> Smoother:
         if not self._smoother:

@@ -29,6 +29,10 @@ def sample_paths(chain: Chain, seen: Observed, count: int, rng: np.random.Genera
             alpha[first : first + chunk] += logs_at(seen.evidence, slice(first, first + chunk))
     closes = np.zeros(steps, np.bool_)
     closes[offsets[1:][seen.sequences.lengths > 0] - 1] = True
-    for first in reversed(range(0, steps, chunk := BLOCK // max(count, 1) + 1)):
-        draw_paths(alpha, in_logs, edges, closes, first, rng.random((min(chunk, steps - first), count)), out)
+    later = np.zeros(count, np.uint32)
+    for first in reversed(range(0, steps, chunk := BLOCK // max(count, 1) + 4)):
+        at = slice(first, first + chunk)
+        drawn = np.empty((len(alpha[at]), count), np.int32)
+        draw_paths(alpha[at], in_logs, edges, closes[at], rng.random(drawn.shape), later, drawn)
+        out[:, at] = drawn.T
     return [out[:, a:b] for a, b in pairwise(offsets.tolist())] if seen.many else out

@@ -21,17 +21,17 @@ class Incoming(NamedTuple):
 
 def incoming(chain: Chain) -> Incoming:
     """With probabilities for weights."""
-    if Incoming not in chain.layouts:
-        sources, targets, probs = chain.edges
+    key = Incoming, chain.end is None  # a chain shares its layouts with its unending twin
+    if key not in chain.layouts:
+        (sources, targets, probs), size = chain.edges, len(chain.start)
         order = np.argsort(targets, kind="stable")
-        firsts = np.searchsorted(targets[order], np.arange(len(chain.start) + 1))
-        chain.layouts[Incoming] = firsts, sources[order], probs[order]
-    (firsts, sources, probs), size = chain.layouts[Incoming], len(chain.start)
-    return Incoming(
-        np.append(firsts, firsts[-1] + size).astype(np.uint64),  # unsigned indices save a test for negative ones
-        np.concatenate([sources, np.arange(size)]).astype(np.uint32),
-        np.concatenate([probs, np.ones(size) if chain.end is None else chain.end]),
-    )
+        firsts = np.searchsorted(targets[order], np.arange(size + 1))
+        chain.layouts[key] = Incoming(
+            np.append(firsts, firsts[-1] + size).astype(np.uint64),  # unsigned indices save a test for negative ones
+            np.concatenate([sources[order], np.arange(size)]).astype(np.uint32),
+            np.concatenate([probs[order], np.ones(size) if chain.end is None else chain.end]),
+        )
+    return chain.layouts[key]
 
 
 def rounded(edges: Incoming) -> Incoming:
@@ -85,7 +85,7 @@ def best_paths(delta: Floats, edges: Incoming, out: Ints) -> int:
 
 
 @inline
-def _accumulate(alpha: Floats, t: int, in_logs: bool, edges: Incoming, after: int, cumulative: Floats) -> None:
+def _accumulate(alpha: Floats, t: int, in_logs: bool, edges: Incoming, after: Any, cumulative: Floats) -> None:
     """The running sum, over the edges into `after`, of the odds that each was taken from step t."""
     low, high = edges.firsts[after], edges.firsts[after + 1]
     total, top = 0.0, -np.inf
@@ -100,21 +100,23 @@ def _accumulate(alpha: Floats, t: int, in_logs: bool, edges: Incoming, after: in
 
 @jit
 def draw_paths(
-    alpha: Floats, in_logs: bool, edges: Incoming, closes: Bools, first: int, uniforms: Floats, out: Ints
+    alpha: Floats, in_logs: bool, edges: Incoming, closes: Bools, uniforms: Floats, later: Ints, out: Ints
 ) -> None:
-    """Draw the (n, T) paths' states at the steps from `first` on, a row of `uniforms` each, given the later ones."""
-    size = alpha.shape[1]
+    """Draw n paths back over some steps. `uniforms` and `out` are (steps, n); `later` carries the n states along."""
+    size, one = alpha.shape[1], np.uint64(1)
     cumulative, made_at = np.empty(len(edges.sources)), np.full(size + 1, -1)  # the paths share these sums
-    for t in range(first + len(uniforms) - 1, first - 1, -1):
-        for path in range(len(out)):
-            after = size if closes[t] else out[path, t + 1]
+    for t in range(len(alpha) - 1, -1, -1):
+        for path in range(len(later)):
+            after = np.uint32(size) if closes[t] else later[path]
             if made_at[after] != t:
                 made_at[after] = t
                 _accumulate(alpha, t, in_logs, edges, after, cumulative)
-            edge, high = edges.firsts[after], edges.firsts[after + 1]
-            mark, count = uniforms[t - first, path] * cumulative[high - np.uint64(1)], high - edge
-            while count > 1:  # a binary search with no branch to mispredict
-                half = count >> np.uint64(1)
-                edge += half * np.uint64(cumulative[edge + half - np.uint64(1)] <= mark)
+            later[path] = after
+        for path in range(len(later)):
+            edge, high = edges.firsts[later[path]], edges.firsts[later[path] + one]
+            mark, count = uniforms[t, path] * cumulative[high - one], high - edge
+            while count > one:  # a binary search with no branch to mispredict
+                half = count >> one
+                edge += half & -np.uint64(cumulative[edge + half - one] <= mark)
                 count -= half
-            out[path, t] = edges.sources[edge]
+            out[t, path] = later[path] = edges.sources[edge]

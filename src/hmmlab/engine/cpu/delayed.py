@@ -11,7 +11,7 @@ from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import Best, Vector, finite
 from hmmlab.engine.cpu.operators import Moves, argmax
 from hmmlab.engine.cpu.rows import gather, scatter
-from hmmlab.engine.cpu.steps import Variant, absorb
+from hmmlab.engine.cpu.steps import Variant, absorb, by_step
 from hmmlab.engine.cpu.vectors import (
     INT,
     Buffer,
@@ -50,7 +50,7 @@ def survivors(variant: Variant, moves: Moves, scores: Buffer, marks: Buffer, tre
     row of the next step. `scores` has the latest delta and its prediction. `logs` is flat.
     """
     size = trellis.shape[1] - 1
-    logs = Buffer(logs.pointer, logs.element, (logs.length // size, size))
+    logs = by_step(logs, size)
     delta, predicted = Vector(Best, size, 1, scores), Vector(Best, size, 1, _tail(scores, size))
     operator, roots, at = variant.on(moves, size), _tail(marks, MARKS), scratch(size, element=INT)
     for step in loop(logs.length):

@@ -14,7 +14,7 @@ from hmmlab.arrays import Floats
 from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import Best, Number, Vector, Wide, finite
 from hmmlab.engine.cpu.operators import Moves, Operator, choose, moves_of
-from hmmlab.engine.cpu.vectors import Buffer, Value, give_up, loop, splat, where
+from hmmlab.engine.cpu.vectors import Buffer, Value, Variable, give_up, loop, splat, where
 from hmmlab.engine.inputs import Chain, Evidence, logs_at
 
 BLOCK = 2**16  # log-likelihoods worked out at a time, which stay in the cache
@@ -40,29 +40,41 @@ def bound(
     return functools.partial(kernel, variant, moves_of(chain, variant, reverse))
 
 
-@Kernel
-def filter_step(variant: Variant, moves: Moves, memory: Buffer, logs: Buffer, out: Buffer) -> None:
-    """One forward step in `Wide`, which writes the filtered probabilities. If it is impossible, nothing is written.
+def by_step(table: Buffer, size: Value) -> Buffer:
+    """A flat table as rows. One observation's numbers can then be passed as they are."""
+    return Buffer(table.pointer, table.element, (table.length // size, size))
 
-    `memory` holds K logs of `predicted`, K logs of the filtered probabilities, the step's score and the total.
+
+@Kernel
+def filter_steps(variant: Variant, moves: Moves, memory: Buffer, logs: Buffer, out: Buffer) -> None:
+    """Forward steps in `Wide`, which write the filtered probabilities. It gives up before an impossible one.
+
+    `memory` holds K logs of `predicted`, K logs of the filtered probabilities, the call's score and the total.
+    `logs` and `out` are flat.
     """
-    size = logs.length
+    size = memory.length // 2 - 1
     operator, alpha, predicted = variant.on(moves, size), variant.vector(size), variant.vector(size)
-    # Shifting by a state that cannot be reached would cost the others their digits.
-    top = Best.total(lambda: (Best(where(memory[j] > -math.inf, logs[j], -math.inf)) for j in loop(size)), 1).value
-    give_up(top.equals(-math.inf))
+    logs, out, score = by_step(logs, size), by_step(out, size), Variable(0.0)
+    for t in loop(logs.length):
+        row = logs.row(t)
+        # Shifting by a state that cannot be reached would cost the others their digits.
+        top = Best.total(lambda: (Best(where(memory[j] > -math.inf, row[j], -math.inf)) for j in loop(size)), 1).value
+        give_up(top.equals(-math.inf))
+        for j in alpha.states():
+            alpha[j] = Wide.from_log(memory[j] + (row[j] - top))
+        mass = alpha.sum()
+        share = Wide.of(splat(1.0)) / mass
+        for j in alpha.states():
+            alpha[j] = entry = alpha[j] * share
+            out.row(t)[j] = entry.plain()
+        operator.apply(alpha, predicted)
+        for j in alpha.states():
+            memory[j] = predicted[j].log()
+        score.value += mass.log() + top
     for j in alpha.states():
-        alpha[j] = Wide.from_log(memory[j] + (logs[j] - top))
-    mass = alpha.sum()
-    share = Wide.of(splat(1.0)) / mass
-    for j in alpha.states():
-        alpha[j] = entry = alpha[j] * share
-        out[j], memory[size + j] = entry.plain(), entry.log()
-    operator.apply(alpha, predicted)
-    for j in alpha.states():
-        memory[j] = predicted[j].log()
-    memory[2 * size] = score = mass.log() + top
-    memory[2 * size + 1] += score
+        memory[size + j] = alpha[j].log()
+    memory[2 * size] = score.value
+    memory[2 * size + 1] += score.value
 
 
 def absorb(predicted: Vector[Best], logs: Buffer, delta: Vector[Best]) -> None:
