@@ -31,17 +31,17 @@ def as_lists(sentences: Any, items: str) -> list[list[Any]]:
     ]
 
 
-def joined(words: Sequence[str]) -> str:
-    """The words with a NUL after each, and each accent spelt one way. Raises TypeError unless all are strings."""
-    text = "\0".join([*words, ""])
+def encoded(words: Sequence[str]) -> bytes:
+    """The words as the engine reads them, each accent spelt one way. Raises TypeError unless all are strings."""
+    text = "\0".join(words) + "\0"
     if text.count("\0") > len(words):
         text = "".join(word.replace("\0", "\ufffd") + "\0" for word in words)
-    return unicodedata.normalize("NFC", text)
+    return (text if text.isascii() else unicodedata.normalize("NFC", text)).encode("utf-32", "surrogatepass")
 
 
-def encoded(words: Sequence[str]) -> Ints:
-    """The words as the engine reads them."""
-    return np.frombuffer(joined(words).encode("utf-32-le", "surrogatepass"), np.uint32)
+def normalised(words: Sequence[str]) -> list[str]:
+    """The words as the engine tells them apart."""
+    return encoded(words).decode("utf-32", "surrogatepass").split("\0")[:-1]
 
 
 def check_words(sentences: Sequence[Sequence[Any]]) -> None:

@@ -18,7 +18,7 @@ from hmmlab.files import PathLike
 from hmmlab.tagging import storage
 from hmmlab.tagging.corpus import COLUMNS, read_tagged
 from hmmlab.tagging.evaluation import Evaluation, compare
-from hmmlab.tagging.sentences import as_list, as_lists, check_words, cut, encoded, joined, numbered, unzipped
+from hmmlab.tagging.sentences import as_list, as_lists, check_words, cut, encoded, normalised, numbered, unzipped
 
 Tagged: TypeAlias = Iterable[Iterable[tuple[str, str]]] | PathLike
 
@@ -48,7 +48,7 @@ class Tagger:
                 f"there are {len(tag_set):,} tags ({listing(tag_set, 4)}), and the limit is {lattice.MOST_TAGS:,}; "
                 "check that each word comes before its tag"
             )
-        words = joined(words).split("\0")[:-1]
+        words = normalised(words)
         vocabulary = list(dict.fromkeys(words))
         numbers = numbered(words, vocabulary), numbered(tags, tag_set) + 1
         return cls(tag_set, column, lattice.train(encoded(vocabulary), *numbers, np.array(lengths)))
@@ -61,7 +61,7 @@ class Tagger:
         except TypeError:
             check_words([words])
             raise
-        return self._names[self._lattice.viterbi(text, [len(words)])].tolist()
+        return self._names[self._lattice.viterbi(text, len(words))].tolist()
 
     def tag_many(self, sentences: Iterable[Iterable[str]]) -> list[list[str]]:
         """`[tag(words) for words in sentences]`, but quicker, and on every core."""
@@ -70,8 +70,9 @@ class Tagger:
         seams = np.flatnonzero(np.diff(np.cumsum(lengths) // _BATCH)) + 1
 
         def tag_batch(batch: slice) -> list[list[str]]:
-            text = encoded(list(chain.from_iterable(lists[batch])))
-            return cut(self._names[self._lattice.viterbi(text, lengths[batch])].tolist(), lengths[batch])
+            words = list(chain.from_iterable(lists[batch]))
+            codes = self._lattice.viterbi(encoded(words), len(words), lengths[batch])
+            return cut(self._names[codes].tolist(), lengths[batch])
 
         try:
             batches = spread(tag_batch, [slice(*ends) for ends in pairwise([0, *seams.tolist(), len(lists)])])

@@ -28,6 +28,7 @@ from hmmlab.engine.lattice.transitions import TAG
 __all__ = ["DTYPES", "MOST_TAGS", "Lattice", "Parameters", "train"]
 
 MOST_TAGS = TAG
+_UNBROKEN = np.empty(0, np.intp)
 
 
 @functools.cache
@@ -37,7 +38,7 @@ def _entry(kernel: Callable[..., Any], signature: tuple[Any, ...]) -> Callable[.
 
 
 class Lattice:
-    """Parameters, ready to decode with. A `text` is a uint32 array of code points, with a 0 after each word."""
+    """Parameters, ready to decode with. A `text` is `count` words in "utf-32", with a NUL after each."""
 
     def __init__(self, parameters: Parameters, n_tags: int) -> None:
         self.parameters = p = parameters
@@ -52,30 +53,29 @@ class Lattice:
         )
 
     def _bound(self, kernel: Callable[..., Any], *types: Any) -> Callable[..., Any]:
-        text = numba.types.Array(numba.uint32, 1, "C", readonly=True)
-        return functools.partial(_entry(kernel, (numba.typeof(self._tables), text, *types)), self._tables)
+        return functools.partial(_entry(kernel, (numba.typeof(self._tables), numba.typeof(b""), *types)), self._tables)
 
     @functools.cached_property
     def _viterbi(self) -> Callable[..., Any]:
-        return self._bound(decoding.viterbi, numba.int64[::1], numba.int64[::1])
+        return self._bound(decoding.viterbi, numba.intp[::1], numba.intp[::1])
 
     @functools.cached_property
     def _posterior(self) -> Callable[..., Any]:
-        return self._bound(decoding.posterior, numba.int64)
+        return self._bound(decoding.posterior, numba.intp)
 
-    def viterbi(self, text: Ints, lengths: list[int]) -> Ints:
-        """The tags on the most probable path of each sentence, end to end."""
-        out = np.empty(sum(lengths), np.int64)
-        self._viterbi(text, np.array(lengths, np.int64), out)
+    def viterbi(self, text: bytes, count: int, lengths: list[int] | None = None) -> Ints:
+        """The tags on the most probable path of one sentence, or of each of these lengths, end to end."""
+        out = np.empty(count, np.intp)
+        self._viterbi(text, _UNBROKEN if lengths is None else np.cumsum(lengths[:-1], dtype=np.intp), out)
         return out
 
-    def posterior(self, text: Ints, length: int) -> tuple[Ints, Ints, Floats]:
+    def posterior(self, text: bytes, count: int) -> tuple[Ints, Ints, Floats]:
         """How many candidate tags each word has; then those tags, likeliest first, and P(tag | the sentence)."""
-        starts, candidates, probabilities = self._posterior(text, length)
+        starts, candidates, probabilities = self._posterior(text, count)
         sizes = np.diff(starts)
-        order = 1 + np.lexsort((-probabilities[1:-1], np.repeat(np.arange(length), sizes)))  # less the boundaries
+        order = 1 + np.lexsort((-probabilities[1:-1], np.repeat(np.arange(count), sizes)))  # less the boundaries
         return sizes, candidates["column"][order] & TAG, probabilities[order]
 
-    def knows(self, text: Ints, count: int) -> Bools:
+    def knows(self, text: bytes, count: int) -> Bools:
         """Whether each word was seen in training."""
         return np.isin(spelling.identify(spelling.characters(), text, count)[0], self.parameters.word_keys)

@@ -12,7 +12,7 @@ from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.engine.compiler import inline
 from hmmlab.engine.lattice.guesser import MOST_CANDIDATES, guess, new_ballot, nominate
 from hmmlab.engine.lattice.keys import ENTRY, bounds, get
-from hmmlab.engine.lattice.spelling import MOST_CLUES, Spelling, clues, family_key, is_capitalised, next_word
+from hmmlab.engine.lattice.spelling import MOST_CLUES, Spelling, as_text, clues, family_key, is_capitalised, next_word
 from hmmlab.engine.lattice.transitions import (
     BOUNDARY,
     CAPITALISED,
@@ -123,10 +123,11 @@ def _forward(nodes: Array, first: Ints, candidates: Array, summing: bool) -> tup
     return starts, cells
 
 
-def viterbi(tables: Tables, text: Ints, lengths: Ints, out: Ints) -> None:
-    """Write the tags on the most probable path of each sentence in the text."""
-    begin = done = 0
-    for length in lengths:
+def viterbi(tables: Tables, content: bytes, breaks: Ints, out: Ints) -> None:
+    """Write the tags on each sentence's most probable path. `breaks` counts the words before all but the first."""
+    text, begin, done = as_text(content), 0, 0
+    for sentence in range(len(breaks) + 1):
+        length = (breaks[sentence] if sentence < len(breaks) else len(out)) - done
         first, candidates, begin = _trellis(tables, text, begin, length)
         starts, cells = _forward(tables.nodes, first, candidates, False)
         k = starts[-2]
@@ -137,10 +138,10 @@ def viterbi(tables: Tables, text: Ints, lengths: Ints, out: Ints) -> None:
         done += length
 
 
-def posterior(tables: Tables, text: Ints, length: int) -> tuple[Ints, Array, Floats]:
+def posterior(tables: Tables, content: bytes, length: int) -> tuple[Ints, Array, Floats]:
     """Where each word's candidates start, the candidates, and P(candidate | the sentence)."""
     nodes = tables.nodes
-    first, candidates, _ = _trellis(tables, text, 0, length)
+    first, candidates, _ = _trellis(tables, as_text(content), 0, length)
     starts, cells = _forward(nodes, first, candidates, True)
     backward, shares = np.zeros(starts[-1]), np.zeros(first[-1])
     backward[starts[-2] :] = 1

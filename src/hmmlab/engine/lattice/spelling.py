@@ -1,7 +1,7 @@
 """What a word's letters say about it, in any script.
 
-A text is an array of code points with a 0 after each word. A word's *family* is all the known words
-that differ from it only in letter case or in their digits.
+Words come as Python's "utf-32" encodes them, with a NUL after each. A word's *family* is all the known
+words that differ from it only in letter case or in their digits.
 """
 
 import functools
@@ -55,6 +55,12 @@ def spelling_of(family_keys: Ints, families: Array) -> Spelling:
 
 
 @inline
+def as_text(content: bytes) -> Ints:
+    """The code points, less the byte-order mark."""
+    return np.frombuffer(content, np.uint32)[1:]
+
+
+@inline
 def _character(table: Ints, point: int) -> int:
     return table[point] if point < _IDEOGRAPHS else point * 8 + CASELESS
 
@@ -83,10 +89,10 @@ def family_key(table: Ints, text: Ints, begin: int, end: int) -> int:
 
 
 @jit
-def identify(table: Ints, text: Ints, count: int) -> Ints:
+def identify(table: Ints, content: bytes, count: int) -> Ints:
     """(3, count): each word's key, its family's key, and whether it is capitalised."""
     out = np.empty((3, count), np.int64)
-    begin = 0
+    text, begin = as_text(content), 0
     for i in range(count):
         out[0, i], end = next_word(text, begin)
         out[1, i], out[2, i] = family_key(table, text, begin, end), is_capitalised(table, text, begin)
@@ -148,10 +154,10 @@ def clues(spelling: Spelling, text: Ints, begin: int, end: int, word: int, out: 
 
 
 @jit
-def all_clues(spelling: Spelling, text: Ints, count: int) -> Ints:
+def all_clues(spelling: Spelling, content: bytes, count: int) -> Ints:
     """(count, MOST_CLUES): the clues of the known words, which `text` lists in order; then zeros."""
     out = np.zeros((count, MOST_CLUES), np.int64)
-    begin = 0
+    text, begin = as_text(content), 0
     for word in range(count):
         end = next_word(text, begin)[1]
         clues(spelling, text, begin, end, word, out[word])

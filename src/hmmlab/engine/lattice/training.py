@@ -23,7 +23,7 @@ class Rows(NamedTuple):
     entries: Array
 
 
-def train(text: Ints, words: Ints, tags: Ints, lengths: Ints) -> Parameters:
+def train(text: bytes, words: Ints, tags: Ints, lengths: Ints) -> Parameters:
     """Learn from sentences laid end to end, none empty. Words count from 0, as `text` lists them, and tags from 1."""
     n_words = int(words.max()) + 1
     keys, family_keys, capitalised = identify(characters(), text, n_words)
