@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain
 
 from hmmlab.checks import one_of
@@ -16,10 +16,11 @@ FORMATS = ("conllu", "columns", "text")
 COLUMNS = ("upos", "xpos")
 _FIELD = {"upos": 3, "xpos": 4}
 
-_WORD = re.compile(r"[\S\xa0\u2007\u202f]+")  # a no-break space holds a word together
+_WORD = re.compile(r"\S+(?:(?<=\d)[\xa0\u2007\u202f]\d\S*)*")  # a no-break space holds a number together
+_QUOTED = re.compile(r'"(.+)"')
 _CONLLU_LINE = re.compile(r"^\d+(?:[-.]\d+)?(?:\t[^\t\n]*){4}", re.MULTILINE)
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # the ID of a multiword token or of an empty node
-_HEADER = re.compile(r"\s*(?:word|token|form)s?[ \t]+(?:tag|[ux]?pos|label)s?[ \t]*$", re.IGNORECASE | re.MULTILINE)
+_HEADER = re.compile(r'(?im)\s*"?(?:word|token|form)s?"?[ \t]+"?(?:tag|[ux]?pos|label)s?"?[ \t]*$')
 
 
 @dataclasses.dataclass
@@ -67,6 +68,8 @@ def read_tagged(
             word = corpus.tags.index(mark)
             advice = "" if corpus.format == "conllu" else "; a tag follows its word after a tab or a space"
             raise corpus.error(corpus.places[word], f"the word {quote(corpus.words[word])} has no tag{advice}")
+    if corpus.format == "columns" and (tags := len(set(corpus.tags))) > 3 * len(set(corpus.words)) + 50:
+        raise InputError(f"{corpus.name}: it has {tags:,} tags and far fewer words; a word must come before its tag")
     return cut(list(zip(corpus.words, corpus.tags, strict=True)), corpus.lengths)
 
 
@@ -96,13 +99,15 @@ def _recognised(name: str, text: str, lines: Sequence[str], tag_set: Collection[
     if tag_set is None:
         return "columns"
     widths, tagged = set(), False
-    for line in lines:
-        if line.strip() and not line.startswith("# "):
-            words = line.strip().split("\t") if "\t" in line.strip() else _WORD.findall(line)
-            widths.add(len(words))
-            tagged = tagged or (len(words) == 2 and ("\t" in line or words[1] in tag_set))
+    for line in filter(str.strip, lines):
+        if "\t" in line.strip():
+            return "columns"
+        if not line.startswith("# "):
+            words = _WORD.findall(line)
             if len(words) > 2:
                 return "text"
+            widths.add(len(words))
+            tagged = tagged or (len(words) == 2 and words[1] in tag_set)
     return "columns" if tagged or widths == {1} else "text"
 
 
@@ -143,6 +148,9 @@ def _read_columns(corpus: Corpus, first: int, tabbed: bool) -> None:
             corpus.tags.append(fields[1] if len(fields) == 2 else "")
             corpus.places.append(place)
     corpus.set_lengths(breaks)
+    if all(map(_QUOTED.fullmatch, chain(corpus.words, filter(None, corpus.tags)))):  # as R and spreadsheets can write
+        corpus.words = [word[1:-1].replace('""', '"') for word in corpus.words]
+        corpus.tags = [tag[1:-1].replace('""', '"') for tag in corpus.tags]
 
 
 def as_conllu(corpus: Corpus, column: str, tags: Sequence[str], probabilities: Sequence[float] | None) -> str:
@@ -172,5 +180,5 @@ def _blank_conllu(corpus: Corpus) -> tuple[list[str], list[int]]:
 def as_columns(corpus: Corpus, tags: Sequence[str], probabilities: Sequence[float] | None) -> str:
     """A line for each word, with its tag and any probability after tabs, and a blank one after each sentence."""
     columns = [corpus.words, tags] + ([[f"{value:.4f}" for value in probabilities]] if probabilities else [])
-    lines: Iterator[str] = map("\t".join, zip(*columns, strict=True))
-    return "".join("\n".join(sentence) + "\n\n" for sentence in cut(list(lines), corpus.lengths))
+    lines = list(map("\t".join, zip(*columns, strict=True)))
+    return "".join("\n".join(sentence) + "\n\n" for sentence in cut(lines, corpus.lengths))

@@ -65,7 +65,7 @@ def tag(
     from hmmlab.tagging.corpus import as_columns, as_conllu, read_corpus
     from hmmlab.tagging.sentences import cut
 
-    _spare([str(tagger)], output)
+    _spare([str(tagger), *(files or [])], output)
     model = hl.Tagger.load(tagger)
     column = column or model.column
     corpora = [read_corpus(file, column, format, encoding, set(model.tags)) for file in files or ["-"]]
@@ -121,7 +121,7 @@ def _announce(name: str, lengths: list[int]) -> None:
 
 
 def _spare(inputs: list[str], output: Path | None) -> None:
-    """Refuse to write one sort of file over another."""
+    """Refuse to write over an input, whose own tags would be gone for good."""
     if output and output.is_file() and any(Path(file).is_file() and output.samefile(file) for file in inputs):
         raise hl.InputError(f"{output} is an input, and would be lost; name another output")
 

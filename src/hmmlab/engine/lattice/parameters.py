@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from hmmlab.arrays import Array, Ints
 from hmmlab.engine.lattice.guesser import MOST_CANDIDATES
@@ -46,7 +47,8 @@ class Parameters(NamedTuple):
         )
 
 
-DTYPES = dict(zip(Parameters._fields, ["<i8", "<i4", ENTRY, "<i8", "<i4", ENTRY, "<i8", FAMILY, NODE], strict=True))
+_DTYPES: list[DTypeLike] = ["<i8", "<i4", ENTRY, "<i8", "<i4", ENTRY, "<i8", FAMILY, NODE]
+DTYPES = dict(zip(Parameters._fields, _DTYPES, strict=True))
 
 
 def _within(values: Array, least: float, most: float) -> bool:

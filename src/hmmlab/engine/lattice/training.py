@@ -13,6 +13,7 @@ from hmmlab.engine.lattice.transitions import BOUNDARY, CAPITALISED, FIRST_FAMIL
 
 _FREQUENT = 10  # the sightings that earn a family states of its own
 _PASSES = 4
+_CAUTION = 4  # a weight starts as its tag's share of the words with the clue, as if there were this many more
 
 
 class Rows(NamedTuple):
@@ -76,12 +77,12 @@ def _families(family: Ints, sightings: Ints, usual_tags: Ints) -> Array:
 
 
 def _unfitted(clues: Ints, counts: Rows) -> tuple[Rows, Ints]:
-    """A zero weight for each clue and each tag that it may speak for; and the words' clues as spans of those."""
+    """A first weight for each clue and each tag that it may speak for; and the words' clues as spans of those."""
     present = clues != 0
     rows = np.full(clues.shape, -1, np.int64)
     keys, rows[present] = np.unique(clues[present], return_inverse=True)
     by_tag = np.repeat(rows, counts.sizes, axis=0)
     tags = np.broadcast_to(counts.entries["column"][:, None], by_tag.shape)
     weights = _counted(keys, by_tag[by_tag >= 0], tags[by_tag >= 0], guesser.MOST_CANDIDATES)
-    weights.entries["value"] = 0
+    weights.entries["value"] /= np.repeat(np.bincount(by_tag[by_tag >= 0]) + _CAUTION, weights.sizes)
     return weights, np.append(spans_of(weights.sizes), 0)[rows]
