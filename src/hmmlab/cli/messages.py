@@ -36,7 +36,8 @@ def _as_option(match: re.Match[str]) -> str:
     return f"--{name} {value}".rstrip()
 
 
-def _tell(kind: str, message: object) -> None:
+def tell(kind: str, message: object) -> None:
+    """An error or a warning of the library's, with its advice spelt as options."""
     say(f"hmmlab: {kind}: {_PYTHON.sub(_as_option, str(message))}")
 
 
@@ -54,7 +55,7 @@ def reporting() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
+            warnings.showwarning = lambda message, *_, **__: tell("warning", message)
             yield
         sys.stdout.flush()
     except BrokenPipeError:
@@ -64,5 +65,5 @@ def reporting() -> Iterator[None]:
         say("hmmlab: interrupted")
         raise SystemExit(INTERRUPTED) from None
     except (InputError, OSError, MemoryError, ModuleNotFoundError) as error:
-        _tell("error", _cause(error))
+        tell("error", _cause(error))
         raise SystemExit(FAILED) from None

@@ -15,6 +15,7 @@ import hmmlab as hl
 from hmmlab.cli.messages import say
 
 if TYPE_CHECKING:
+    from hmmlab.cluster import Spread
     from hmmlab.io.data import Data
 
 _WITH_FAMILY = re.compile(r"(.+):((?:categorical|bernoulli|poisson|multinomial|gaussian)[-\w]*)")
@@ -23,6 +24,11 @@ _WITH_FAMILY = re.compile(r"(.+):((?:categorical|bernoulli|poisson|multinomial|g
 def option(metavar: str, help: str, *names: str) -> Any:
     """An option that takes a value."""
     return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def flag(name: str, help: str, *names: str) -> Any:
+    """An option that is on or off."""
+    return typer.Option(name, *names, help=help)
 
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
@@ -34,7 +40,8 @@ Output = Annotated[
     Path | None, option("FILE", "Write a .csv, .tsv, .parquet, .json or .bed file instead.", "--output", "-o")
 ]
 To = Annotated[str | None, option("KIND", "The output's format: csv, tsv, parquet, json or bed.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
+Scheduler = Annotated[str | None, option("ADDRESS", "Have the workers of this Dask cluster read and compute.")]
+Json = Annotated[bool, flag("--json", "Print the result as JSON, for scripts.")]
 Unknown = Annotated[str, option("error|missing", "What a symbol that the model lacks is. By default, an error.")]
 
 
@@ -49,7 +56,7 @@ class DataOptions:
     by: Annotated[list[str] | None, option("NAME", "The column that says which sequence a row belongs to.")] = None
     order: Annotated[str | None, option("NAME", "The column of numbers or dates that sorts a sequence.")] = None
     wide: Annotated[list[str] | None, option("A..B", "Each row is a sequence, and these columns its steps.")] = None
-    chars: Annotated[bool, typer.Option("--chars", help="Each letter is a symbol, not each word.")] = False
+    chars: Annotated[bool, flag("--chars", "Each letter is a symbol, not each word.")] = False
     format: Annotated[str | None, option("KIND", "Of the data: csv, tsv, parquet, xlsx, fasta, fastq or text.")] = None
     encoding: Annotated[str | None, option("NAME", "Of the data's text, such as cp1250.")] = None
     separator: Annotated[str | None, option("CHAR", "The character between cells, or tab or space.")] = None
@@ -96,3 +103,16 @@ class DataOptions:
             data = read(files, model=model, **self.keywords() | more)
             say(f"read {data.summary()}")
             yield data
+
+    @contextlib.contextmanager
+    def spread(
+        self, address: str, files: Sequence[str], model: "hl.HMM | None" = None, **more: Any
+    ) -> Iterator["Spread"]:
+        """As `open`, with the data read by the workers of a cluster."""
+        with self.using():
+            from hmmlab.cluster import connect, spread
+
+            with connect(address) as client:
+                data = spread(list(files), client=client, model=model, **self.keywords() | more)
+                say(f"read {data.summary()}")
+                yield data

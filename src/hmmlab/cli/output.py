@@ -4,7 +4,7 @@ import json
 import math
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from hmmlab.cli.messages import say
 from hmmlab.errors import InputError
 
 if TYPE_CHECKING:
+    from hmmlab.cluster import Spread
     from hmmlab.io.results import Rows
 
 _SHOWN = 200  # rows of a table in a terminal
@@ -23,8 +24,8 @@ def check_writable(path: Path | None, inputs: Iterable[str | Path] = ()) -> None
         return
     if path.is_dir() or not path.resolve().parent.is_dir():
         raise InputError(f"{path}: {'that is a folder' if path.is_dir() else 'there is no such folder'}")
-    if path.is_file() and any(Path(other).exists() and path.samefile(other) for other in inputs):
-        raise InputError(f"{path} is an input, which the output would replace; choose another name")
+    if any(path.samefile(other) if path.is_file() and Path(other).exists() else path == other for other in inputs):
+        raise InputError(f"{path} is also read or written by this command, and would be lost; choose another name")
     if not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
         raise InputError(f"{path}: there is no permission to write it")
 
@@ -55,6 +56,16 @@ class Destination:
             write_rows(rows, self.path or "-", self.format)
         if self.path:
             say(f"wrote {self.path}: {rows.length:,} row{'s' * (rows.length != 1)}")
+
+    def scatter(self, data: "Spread", rows_of: Callable[[Any], "Rows"]) -> None:
+        """Have the workers of a cluster write a file for each partition."""
+        from hmmlab.io.writing import write_rows
+
+        if not self.path:
+            raise InputError("with --scheduler the workers write the result, so name a file with -o")
+        format = self.format
+        files = data.write(lambda part, file: write_rows(rows_of(part), file, format), self.path)
+        say(f"wrote {files[0]}" + f" to {files[-1].name}" * (len(files) > 1))
 
 
 def tamed(text: str) -> str:

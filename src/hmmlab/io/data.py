@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hmmlab.arrays import Floats, Ints
+from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.columns import Column, Frame, Labels, Values, listing, quote
 from hmmlab.display.words import counted
+from hmmlab.errors import InputError
 from hmmlab.io.sources import Source, where
 from hmmlab.sequences import Sequences
 
@@ -45,6 +46,8 @@ class Data(Sequences):
     """The columns that the sequences' names come from."""
     clock: str | None = None
     """The column of `by_step` that tells the time."""
+    dates: str | None = None
+    """How its dates are spelt, if that was given."""
     gaps: Ints | None = None
     """(n, 2): the first step of each long stretch of unknown bases, and the step after its last."""
     notes: Sequence[str] = ()
@@ -77,6 +80,18 @@ class Data(Sequences):
         if self.step_names:
             return f"{place}, column {quote(self.step_names[within])}"
         return f"{place}, symbol {within + 1}" if within else place
+
+    def times(self) -> Array | None:
+        """Each step's number or datetime64, in the order of `values`; None if no column plainly tells the time."""
+        from hmmlab.io.times import times
+
+        if self.table is None or self.clock is None:
+            return None
+        try:
+            ticks = times(self.table.frame[self.clock], str, self.table.decimal, self.dates, exact=True)
+        except InputError:
+            return None
+        return ticks if self.rows is None else ticks[self.rows]
 
     def summary(self) -> str:
         """What was read, in one line: sequences, steps, symbols and missing values."""

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from pathlib import PurePath
 from typing import Any
 
@@ -80,13 +81,7 @@ def read(
         missing: What stands for a missing value, instead of NA, n/a, NaN, null and the like.
         alphabet: "dna" or "protein".
     """
-    if model is not None and not isinstance(model, HMM):
-        raise InputError(f"model must be a model, such as fit.model, not a {type(model).__name__}")
-    family = model.emissions if model else emissions
-    request = Request(model, family, _list(column), _list(by), order, _list(wide), chars, labels, weights)
-    separator = {"\\t": "\t", "tab": "\t", "space": " "}.get(separator or "", separator)
-    markers = None if missing is None else _list(missing)
-    dialect = _checked(Dialect(format, encoding, separator, decimal, dates, header, skip, sheet, markers, alphabet))
+    request, dialect = asked(model, locals())
     known = [symbol for name in request.families or [None] for symbol in request.kind(name).known]
     names = [*(request.columns or request.wide or request.remembered), *request.roles]
     hints = Hints(
@@ -119,7 +114,26 @@ def _list(names: Any) -> list[str]:
     return [] if names is None else [str(names)] if isinstance(names, str | int | float) else list(map(str, names))
 
 
-def _checked(dialect: Dialect) -> Dialect:
+def asked(model: HMM | None, keywords: Mapping[str, Any]) -> tuple[Request, Dialect]:
+    """The keywords of `read`, checked."""
+    if model is not None and not isinstance(model, HMM):
+        raise InputError(f"model must be a model, such as fit.model, not a {type(model).__name__}")
+    get = keywords.get
+    request = Request(
+        model=model,
+        emissions=model.emissions if model else get("emissions"),
+        columns=_list(get("column")),
+        by=_list(get("by")),
+        order=get("order"),
+        wide=_list(get("wide")),
+        chars=bool(get("chars")),
+        labels=get("labels"),
+        weights=get("weights"),
+    )
+    spelling: dict[str, Any] = {field.name: get(field.name) for field in fields(Dialect)}
+    spelling["separator"] = {"\\t": "\t", "tab": "\t", "space": " "}.get(spelling["separator"], spelling["separator"])
+    spelling["missing"] = None if get("missing") is None else _list(get("missing"))
+    dialect = Dialect(**spelling)
     for name, choices in {"format": FORMATS, "decimal": (".", ","), "alphabet": ("dna", "protein")}.items():
         if getattr(dialect, name) is not None:
             checks.one_of(getattr(dialect, name), name, choices)
@@ -127,7 +141,7 @@ def _checked(dialect: Dialect) -> Dialect:
         checks.whole(dialect.skip, "skip")
     if dialect.separator is not None and not re.fullmatch(r"[\t -!#-~]", dialect.separator):
         raise InputError(f"a separator is one ASCII character, not {quote(dialect.separator)}")
-    return dialect
+    return request, dialect
 
 
 def _load(path: PathLike, request: Request, dialect: Dialect, hints: Hints) -> tuple[str, bytes, str]:

@@ -1,15 +1,17 @@
 """Results as tables, made a block of rows at a time."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from hmmlab.arrays import Array, Ints
+from hmmlab.arrays import Ints, spans
 from hmmlab.columns import Column, Frame, Labels, Values, as_labels
 from hmmlab.io.data import Data
 from hmmlab.io.layout import free_name
+from hmmlab.path import Path
 from hmmlab.sequences import Sequences
 
 _CELLS = 2**21  # in a block
@@ -141,10 +143,26 @@ def segments(sequences: Sequences, states: Labels, *, bed: bool = False, typed: 
     return Rows(len(starts), between)
 
 
-def per_sequence(sequences: Sequences, columns: Mapping[str, Array], owners: Ints | None = None) -> pl.DataFrame:
+def per_sequence(sequences: Sequences, columns: Mapping[str, Any], owners: Ints | None = None) -> pl.DataFrame:
     """A row for each sequence, or for each of some `owners`: who it is, and then the columns."""
     known = identities(sequences)
     return _beside(known if owners is None else known[owners], {name: pl.Series(c) for name, c in columns.items()})
+
+
+def ranked_paths(sequences: Sequences, paths: Sequence[Sequence[Path]], *, typed: bool = False) -> pl.DataFrame:
+    """A row for each of each sequence's best paths. Its states are a list if `typed`, and else joined by spaces."""
+    counts, flat = np.array(list(map(len, paths))), list(itertools.chain.from_iterable(paths))
+    owners = np.repeat(np.arange(len(paths)), counts)
+    states = series(flat[0].names.names).gather(np.concatenate([path.states for path in flat]))
+    numbers = np.repeat(np.arange(len(flat)), sequences.lengths[owners])
+    lists = pl.DataFrame({"number": numbers, "path": states}).group_by("number").agg("path")
+    lists = pl.DataFrame({"number": np.arange(len(flat))}).join(lists, "number", "left", maintain_order="left")
+    columns = {
+        "rank": spans(np.ones_like(counts), counts),
+        "log_prob": np.array([path.log_prob for path in flat]),
+        "path": lists["path"] if typed else lists["path"].cast(pl.List(pl.String)).list.join(" "),
+    }
+    return per_sequence(sequences, columns, owners)
 
 
 def with_types(frame: pl.DataFrame) -> pl.DataFrame:

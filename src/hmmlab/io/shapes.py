@@ -99,6 +99,8 @@ def _chosen(table: Table, request: Request) -> dict[Any, str]:
         if len(names) > 1 and width is None and request.kind().symbolic:
             raise InputError(f"{table.name}: say which of {listing(names, 30)} to read, with column= or wide=")
         found = {name: name for name in names}
+    if len(found) > 1 and request.kind().symbolic and not remembered:
+        raise InputError(f"{table.name}: symbols are one column; name each column by itself, or use wide=")
     if not found or (width and len(found) != width):
         raise InputError(
             f"{table.name}: the observations are {counted(width or 1, 'column')}, not [{listing(list(found), 30)}]; "
@@ -170,7 +172,7 @@ def _long(table: Table, chosen: Mapping[Any, str], request: Request, dialect: Di
         data.values = (
             values.column(values.names[0]) if isinstance(values, Frame) and len(chosen) == 1 else np.asarray(values)
         )
-    data.traced(table.sources, table=table, by_step=frame, clock=clock, notes=table.notes)
+    data.traced(table.sources, table=table, by_step=frame, clock=clock, dates=dialect.dates, notes=table.notes)
     data.keys = list(map(table.find, request.by))
     rows = slice(None) if data.rows is None else data.rows
     for stamps in ticks.values():

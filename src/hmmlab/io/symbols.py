@@ -68,29 +68,36 @@ def distinct(cells: pl.Series) -> Labels:
     return Labels(array if array.dtype == np.uint8 else array.astype(np.int32), [*names.to_list(), None])
 
 
-def symbols(text: Labels, kind: Kind, place: Place, missing: Sequence[str] | None, *, letters: bool = False) -> Labels:
-    """Text as symbols: a model's own where it spells one, numbers as numbers, and None for what is missing."""
+def spellings(known: Sequence[Any], missing: Sequence[str] | None) -> dict[Any, Any]:
+    """What text, or the number that it spells, stands for: one of a model's symbols, or None for missing."""
     meanings: dict[Any, Any] = dict.fromkeys([None, "", *(MISSING if missing is None else ())])
-    for symbol in kind.known:
+    for symbol in known:
         if isinstance(symbol, bool):
             meanings |= dict.fromkeys([str(symbol), str(symbol).lower(), str(symbol).upper()], symbol)
         elif isinstance(symbol, str):
-            meanings[_as_number(symbol)] = meanings[f"'{symbol}"] = symbol  # as `write` guards a formula
-    meanings |= {unicodedata.normalize("NFC", s): s for s in kind.known if isinstance(s, str)}
-    meanings |= {s: s for s in kind.known if not isinstance(s, str)} | dict.fromkeys(missing or ())
+            meanings[as_number(symbol)] = meanings[f"'{symbol}"] = symbol  # as `write` guards a formula
+    meanings |= {unicodedata.normalize("NFC", s): s for s in known if isinstance(s, str)}
+    meanings |= {s: s for s in known if not isinstance(s, str)} | dict.fromkeys(missing or ())
+    return meanings
+
+
+def symbols(text: Labels, kind: Kind, place: Place, missing: Sequence[str] | None, *, letters: bool = False) -> Labels:
+    """Text as symbols: a model's own where it spells one, numbers as numbers, and None for what is missing."""
+    meanings = spellings(kind.known, missing)
     counts = text.counts()
     used = [name for name, count in zip(text.names, counts.tolist(), strict=True) if count and name not in meanings]
     # Among words, 1.10 and 2E4 are codes.
     numeric = all(map(_PLAIN_NUMBER.fullmatch, used))
     for name in used:
-        value = _as_number(name) if numeric or kind.known or re.fullmatch(r"-?\d+(\.0+)?", name) else name
+        value = as_number(name) if numeric or kind.known or re.fullmatch(r"-?\d+(\.0+)?", name) else name
         meanings[name] = meanings.get(value, value)
     labels = Labels(text.codes, [meanings.get(name) for name in text.names])
     _remark(labels, counts, kind.known, place, letters)
     return labels
 
 
-def _as_number(text: str) -> Any:
+def as_number(text: str) -> Any:
+    """The number that the text plainly spells, or else the text."""
     if not _PLAIN_NUMBER.fullmatch(text) or re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
         return text
     value = float(text.replace(",", "."))

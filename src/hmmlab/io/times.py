@@ -28,36 +28,37 @@ _PRESETS = {"dmy": "%d", "mdy": "%m", "ymd": "%y"}
 _COUNTED = r"^(\d{4})?(\D+)(\d{1,9})$"  # "day 3", "t10", "2024Q1", "2024-W05"
 
 
-def times(cells: pl.Series, place: Place, decimal: str | None, dates: str | None) -> Array:
-    """Numbers that sort as the cells' numbers, dates or times do.
+def times(cells: pl.Series, place: Place, decimal: str | None, dates: str | None, *, exact: bool = False) -> Array:
+    """Numbers, or datetime64 for dates.
 
     Args:
         dates: "dmy", "mdy", "ymd" or a strftime format.
+        exact: Whether dates with two readings are an error even if both sort alike.
     """
     if cells.dtype.is_temporal():
-        result = cells.to_physical()
+        result = cells.to_physical() if cells.dtype == pl.Time else cells
     elif cells.dtype.is_numeric() or cells.has_nulls():
         result = cells
     else:
-        result = _parsed(cells.cast(pl.String), place, decimal, dates)
+        result = _parsed(cells.cast(pl.String), place, decimal, dates, exact)
     if (result := result.fill_nan(None) if result.dtype.is_float() else result).has_nulls():
         raise InputError(f"{place(result.is_null().arg_true()[0])}: there is no value to order the row by")
     return (result.cast(pl.Float64) if result.dtype.is_decimal() else result).to_numpy()
 
 
-def _parsed(text: pl.Series, place: Place, decimal: str | None, dates: str | None) -> pl.Series:
+def _parsed(text: pl.Series, place: Place, decimal: str | None, dates: str | None, exact: bool) -> pl.Series:
     first, failure = text[0], 0
     if dates and dates not in _PRESETS:
         readings = [dates]
     elif re.match(r"\d\d?:\d\d", first):
-        return _dates("2000-01-01 " + text, ["%Y-%m-%d"], place, text)
+        return _dates("2000-01-01 " + text, ["%Y-%m-%d"], place, text, exact)
     else:
         shape = next(filter(None, (re.match(pattern, first) for pattern in _SHAPES)), None)
         readings = [form.replace("_", shape[1]) for form in _SHAPES[shape.re.pattern]] if shape else []
         if dates and len(readings) > 1:
             readings = [form for form in readings if form.startswith(_PRESETS[dates])] or readings
     if readings and not (re.match(_COUNTED, first) and _read(text.head(1), readings[0]).has_nulls() and not dates):
-        return _dates(text, readings, place, text)
+        return _dates(text, readings, place, text, exact)
     try:
         return numbers(text, place, decimal)
     except NotNumberError:
@@ -92,18 +93,18 @@ def _read(text: pl.Series, form: str) -> pl.Series:
     return result
 
 
-def _dates(text: pl.Series, readings: list[str], place: Place, shown: pl.Series) -> pl.Series:
+def _dates(text: pl.Series, readings: list[str], place: Place, shown: pl.Series, exact: bool) -> pl.Series:
     results = {form: _read(text, form) for form in readings}
     whole = {form: result for form, result in results.items() if not result.has_nulls()}
     if not whole:
         raise _unreadable(shown, max(result.is_null().arg_true()[0] for result in results.values()), place)
     (form, result), *others = whole.items()
-    for other_form, other in others:  # it matters only if they sort differently
-        if len(differs := np.flatnonzero(result.rank("dense") != other.rank("dense"))):
+    for other_form, other in others:
+        if len(differs := np.flatnonzero(result != other if exact else result.rank("dense") != other.rank("dense"))):
             row = int(next((r for r in differs[:1000].tolist() if result[r] != other[r]), differs[0]))
             names = [next(name for name, code in _PRESETS.items() if f.startswith(code)) for f in (form, other_form)]
             raise InputError(
                 f"{place(row)}: {quote(shown[row])} could be read two ways, which order the rows differently: "
                 f'give dates="{names[0]}" or dates="{names[1]}"'
             )
-    return result
+    return result.cast(pl.Datetime("us"))

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
@@ -22,6 +23,8 @@ from hmmlab.path import Path, Sample
 from hmmlab.sequences import Sequences, read
 
 FORMATS = ("csv", "tsv", "parquet", "json", "bed")
+TYPED = ("parquet", "json")
+"""The formats that tell numbers from text."""
 
 _FORMULA = "=+-@\t\r"  # what a spreadsheet takes for the start of one
 _HARMLESS = r"^(?:[-+]?[\d.,]+(?:[eE][-+]?\d+)?%?|[-+]+|.)$"
@@ -66,7 +69,7 @@ def as_rows(
     result: Any, format: str, *, probabilities: Any = None, states: Sequence[Any] | None = None, segments: bool = False
 ) -> Rows:
     """The table that `write` writes."""
-    typed, columns = format in ("parquet", "json"), dict[str, Column]()
+    typed, columns = format in TYPED, dict[str, Column]()
     if isinstance(result, Path | Sample):
         sequences, states = read(result.states)[0], result.names.names
         columns["state"] = path = Labels(np.asarray(sequences.values), states)
@@ -140,8 +143,8 @@ def pieces(rows: Rows, format: str) -> Iterator[bytes]:
 def delimited(block: pl.DataFrame, separator: str, *, header: bool) -> bytes:
     """CSV in which text that a spreadsheet would run as a formula has an apostrophe before it."""
 
-    def spelt(frame: pl.DataFrame, header: bool = False) -> bytes:
-        frame.write_csv(buffer := io.BytesIO(), include_header=header, separator=separator)
+    def spelt(frame: pl.DataFrame) -> bytes:
+        frame.write_csv(buffer := io.BytesIO(), include_header=False, separator=separator)
         return buffer.getvalue()
 
     text = spelt(block)
@@ -150,11 +153,12 @@ def delimited(block: pl.DataFrame, separator: str, *, header: bool) -> bytes:
     guarded = [_guarded(cells, signs) for cells in block]
     if any(cells is not None for cells in guarded):
         text = spelt(block.with_columns(cells for cells in guarded if cells is not None))
-    if not header:
-        return text
-    names = pl.Series(block.columns)
-    safe = _guarded(names, _FORMULA)
-    return spelt((names if safe is None else safe).to_frame().transpose()) + text
+    return spelt(pl.DataFrame([list(map(inert, block.columns))], orient="row")) + text if header else text
+
+
+def inert(cell: str) -> str:
+    """One cell, as `delimited` guards it."""
+    return f"'{cell}" if cell.startswith(tuple(_FORMULA)) and not re.fullmatch(_HARMLESS, cell) else cell
 
 
 def _guarded(cells: pl.Series, signs: Sequence[str]) -> pl.Series | None:

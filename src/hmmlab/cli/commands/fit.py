@@ -1,20 +1,16 @@
 """`hmmlab fit`."""
 
+import functools
 import re
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import Annotated, Any
 
 import hmmlab as hl
 from hmmlab.cli.messages import INTERRUPTED, say
-from hmmlab.cli.options import DataFiles, DataOptions, Json, Unknown, option
+from hmmlab.cli.options import DataFiles, DataOptions, Json, Scheduler, Unknown, flag, option
 from hmmlab.cli.output import check_writable, print_json
 from hmmlab.errors import FitWarning, InputError
-
-if TYPE_CHECKING:
-    from hmmlab.io.data import Data
 
 
 def command(
@@ -28,11 +24,10 @@ def command(
         option("FAMILY", "categorical (the default), bernoulli, poisson, multinomial, gaussian, gaussian-full, ..."),
     ] = None,
     output: Annotated[Path | None, option("MODEL", "Save the model.", "--output", "-o")] = None,
-    *,
-    options: DataOptions,
+    report: Annotated[Path | None, option("FILE", "Also write a page of HTML about the fit.")] = None,
     init: Annotated[Path | None, option("MODEL", "Start from this model.")] = None,
     topology: Annotated[str | None, option("KIND", "left-to-right, forward, banded or cyclic.")] = None,
-    end: Annotated[bool, typer.Option("--end", help="Fit end probabilities too.")] = False,
+    end: Annotated[bool, flag("--end", "Fit end probabilities too.")] = False,
     labels: Annotated[str | None, option("NAME", "The column of known states, empty where unknown.")] = None,
     weights: Annotated[str | None, option("NAME", "The column that says how much each sequence counts.")] = None,
     freeze: Annotated[
@@ -51,6 +46,9 @@ def command(
     held_out: Annotated[str | None, option("SHARE|FILE", "Data to score each fit on, such as 0.2 of it.")] = None,
     unknown: Unknown = "error",
     json: Json = False,
+    *,
+    options: DataOptions,
+    scheduler: Scheduler = None,
 ) -> None:
     """Find the model that explains the data best.
 
@@ -61,22 +59,23 @@ def command(
 
     if output and str(output) == "-":
         raise InputError("-o takes the name of a file; --json prints the model")
-    check_writable(output, [*files, *[held_out] * bool(held_out)])  # type: ignore[list-item]
+    check_writable(output, [*files, held_out or "-"])
+    check_writable(report, filter(None, [*files, held_out, init, output]))
+    if report:
+        from hmmlab.report import write_report
     start = hl.load(init) if init else None
     counts = _states(states, choosing=bool(held_out or criterion))
     if start is None and counts is None and not labels:
         raise InputError("say how many states to fit (--states 3), or give a model to start from (--init MODEL)")
     if start and isinstance(counts, range):
         raise InputError("--init settles the number of states, so there is no range to choose from")
-    family = _family(options, emissions, start)
-    with (
-        options.open(files, start, emissions=family, labels=labels, weights=weights) as data,
-        warnings.catch_warnings(),
-    ):
+    family = _family(options, emissions)
+    opened: Any = functools.partial(options.spread, scheduler) if scheduler else options.open
+    with opened(files, start, emissions=family, labels=labels, weights=weights) as data, warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)  # they are printed with the result
         known = start.states if start else counts if isinstance(counts, list) else ()
         keywords: dict[str, Any] = {
-            "emissions": _by_column(family, data) if start is None else emissions,
+            "emissions": emissions if start else family,
             "topology": topology,
             "end": end,
             "labels": data.labels,
@@ -101,6 +100,10 @@ def command(
     if output:
         hl.save(fit.model, output)
     say(f"wrote {output}" if output else "the model was not saved: name a file with -o")
+    if report:
+        with options.using():
+            write_report(report, selection or fit, None if scheduler else data, unknown=unknown)
+        say(f"wrote {report}")
     if json:
         fields = ["log_likelihood", "aic", "bic", "n_parameters", "n_observations", "iterations", "converged"]
         result = {name: getattr(fit, name) for name in [*fields, "interrupted", "warnings"]}
@@ -131,19 +134,13 @@ def _states(text: str | None, *, choosing: bool) -> int | range | list[Any] | No
     return names
 
 
-def _family(options: DataOptions, emissions: str | None, start: "hl.HMM | None") -> Any:
-    """The family, or if --column names any, one for each column."""
-    named = options.families
-    if start or not any(named.values()):
-        return emissions or "categorical"
-    families = {name: own or emissions or "categorical" for name, own in named.items()}
-    return next(iter(families.values())) if len(set(families.values())) == 1 else families
-
-
-def _by_column(family: Any, data: "Data") -> Any:
-    """Several categorical columns are independent given the state."""
-    names = getattr(data.values, "names", ()) if hasattr(data.values, "sources") else ()
-    return dict.fromkeys(names, family) if family == "categorical" and len(names) > 1 else family
+def _family(options: DataOptions, emissions: str | None) -> Any:
+    """The family, or one for each column if they differ. Several categorical columns have one each."""
+    families = {name: own or emissions or "categorical" for name, own in options.families.items()}
+    kinds = set(families.values()) or {emissions or "categorical"}
+    if len(kinds) > 1 or (kinds == {"categorical"} and len(families) > 1):
+        return families
+    return kinds.pop()
 
 
 def _names(text: str, known: Any) -> list[Any]:
