@@ -59,11 +59,12 @@ def _records(name: str, content: bytes, format: str) -> tuple[list[str], list[st
     """Each record's first word, and its letters."""
     # dnaio takes only ASCII, so other letters go through it as escapes.
     escaped = content if content.isascii() else content.decode().encode("ascii", "backslashreplace")
+    plain = escaped is content
+    if format == "fastq" and escaped.endswith(b"\n\n") and not escaped.endswith(b"\n\n+\n\n"):
+        escaped = escaped.rstrip() + b"\n"
     reader = dnaio.FastaReader if format == "fasta" else dnaio.FastqReader
     try:
-        with reader(
-            io.BytesIO(escaped if format == "fasta" else escaped.rstrip().removesuffix(b"+") + b"\n")
-        ) as stream:
+        with reader(io.BytesIO(escaped)) as stream:
             records = list(stream)
     except dnaio.FileFormatError as error:
         line = "" if error.line is None else f", line {error.line + 1}"
@@ -71,7 +72,7 @@ def _records(name: str, content: bytes, format: str) -> tuple[list[str], list[st
     if not records:
         raise InputError(f"{name}: the file is empty")
     names = [next(iter(record.name.split(None, 1)), str(i + 1)) for i, record in enumerate(records)]
-    if escaped is not content:
+    if not plain:
         names = [re.sub(r"\\(?:x|u|U000)([0-9a-f]{2,5})", _unescaped, name) for name in names]
     return names, [record.sequence.replace(" ", "") for record in records]
 
