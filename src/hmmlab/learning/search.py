@@ -95,7 +95,7 @@ class Search:
         def advance(run: Run) -> None:
             run.advance(steps, _LOOSE, accelerate=True)
 
-        if self.work > _OVERHEAD:  # below that, the threads would only queue for the interpreter
+        if self.work > _OVERHEAD / 2:  # below that, the threads would only queue for the interpreter
             spread(advance, runs)
         else:
             for run in runs:

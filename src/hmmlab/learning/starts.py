@@ -38,6 +38,7 @@ class Starts:
             ("left-to-right", lambda: self.assigned(self._stages())),
             ("sticky clusters", lambda: self._guessed(self._clusters(self.mass, self.size), self._sticky())),
             ("alternating", lambda: self._guessed(self._noise(), self._random() * (1.02 - np.eye(self.size)))),
+            ("periodic", self._periodic),
         ]
         return ((kind, make()) for kind, make in itertools.cycle(kinds))
 
@@ -101,6 +102,14 @@ class Starts:
             return hard + self.rng.random() / self.size
         return self.rng.dirichlet(np.full(self.size, 4 ** self.rng.uniform(-1, 1)), len(self.values))
 
+    def _as_shares(self, weights: Floats) -> Floats:
+        """Counts of rows, blurred, as shares of each row's mass."""
+        return (
+            self._blurred(weights, self.mass, 0.2)
+            / np.where(self.mass > 0, self.mass, 1)[:, None]
+            * self.weights.mean()
+        )
+
     def _windows(self) -> Floats:
         """Each state learns from one stretch of time."""
         steps, length = self.data.steps, int(self._duration()) + 2
@@ -111,11 +120,19 @@ class Starts:
             weights[:, state] = np.bincount(
                 self.rows[np.arange(first, first + length) % steps], minlength=len(self.values)
             )
-        return (
-            self._blurred(weights, self.mass, 0.2)
-            / np.where(self.mass > 0, self.mass, 1)[:, None]
-            * self.weights.mean()
-        )
+        return self._as_shares(weights)
+
+    def _periodic(self) -> Estimate:
+        """Some of the states take turns in a cycle, as with codons or weekdays; the others are sticky."""
+        period = int(self.rng.integers(min(2, self.size), min(self.size, 7) + 1))
+        length = int(max(self._duration(), 20) * period)
+        steps = (self.rng.integers(self.data.steps) + np.arange(length)) % self.data.steps
+        weights = np.zeros((len(self.values), self.size))
+        np.add.at(weights, (self.rows[steps], np.arange(length) % period), 1)
+        shares = self._windows()
+        shares[:, :period] = self._as_shares(weights[:, :period])
+        order = [*np.roll(np.arange(period), -1), *range(period, self.size)]
+        return self._guessed(shares, self._random() + np.eye(self.size)[order] * length / period)
 
     def _stages(self) -> Floats:
         """The states follow each other through every sequence."""
