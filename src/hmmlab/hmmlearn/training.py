@@ -1,0 +1,118 @@
+"""`fit`: from `params`, `init_params` and `monitor_` to hmmlab's search and its EM steps."""
+
+import logging
+import warnings
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hmmlab import checks
+from hmmlab.errors import FitWarning
+from hmmlab.hmmlearn.monitor import ConvergenceMonitor
+from hmmlab.learning.constraints import constrain
+from hmmlab.learning.dataset import Dataset, Estimate
+from hmmlab.learning.fitting import fit
+from hmmlab.learning.result import Fit
+from hmmlab.model import HMM
+from hmmlab.sequences import Sequences
+
+if TYPE_CHECKING:
+    from hmmlab.hmmlearn.base import BaseHMM
+
+_log = logging.getLogger("hmmlab.hmmlearn")
+_RESTARTS = 12  # of a search for the parameters that were not given
+
+
+def train(estimator: "BaseHMM", sequences: Sequences) -> None:
+    """Fits the estimator in place."""
+    monitor, steps = estimator.monitor_, np.asarray(sequences.values)
+    limit = min(checks.whole(estimator.n_iter, "n_iter"), monitor.n_iter)
+    width = estimator._width(steps)
+    values, priors = estimator._blanks(width), estimator._priors(width)
+    given = _given(estimator)
+    values |= {letter: estimator._value(letter, values[letter].shape) for letter in given}
+    untrained = values.keys() - set(estimator.params)
+    if (count := estimator._count(width, estimator.params)) > steps.size:
+        _log.warning("%d parameters are too many for %d numbers: expect a degenerate solution", count, steps.size)
+
+    model, held = estimator._build(values), given | (untrained - {estimator._CENTRES})
+    if "c" in values and "c" not in given and held:  # covariances start as those of all the data
+        single = model.emissions.take([0])
+        single = single.guess(single.encode(steps).by_step(), np.ones((len(steps), 1)), np.random.default_rng(0))
+        values["c"] = estimator._emission_values(single.take([0] * model.n_states))["c"]
+        model = estimator._build(values)
+
+    monitor.history.clear()
+    monitor.iter = 0
+    if estimator._CENTRES not in given:
+        found = _search(estimator, model, sequences, _names(estimator, model, held), priors, limit)
+        model = found.model
+        if not (held or untrained):  # then the search's best run was the fit that was asked for
+            for log_likelihood in found.history[:-1].tolist():
+                monitor.report(log_likelihood)
+    if monitor.iter < limit:
+        model = _climb(model, sequences, _names(estimator, model, untrained), priors, monitor, limit)
+    estimator._adopt(model)
+
+
+def _given(estimator: "BaseHMM") -> set[str]:
+    """The letters of the parameters from which EM is to start."""
+    present = {letter for letter, name in estimator._attributes.items() if getattr(estimator, name, None) is not None}
+    if lost := [letter for letter in estimator._attributes if letter in present and letter in estimator.init_params]:
+        names = ", ".join(estimator._attributes[letter].lstrip("_") for letter in lost)
+        _log.warning("%s will be overwritten; to start from there, take %r out of init_params", names, "".join(lost))
+    return present - set(lost)
+
+
+def _names(estimator: "BaseHMM", model: HMM, letters: set[str]) -> list[str]:
+    """What hmmlab calls these parameters."""
+    names = zip(estimator._attributes, ("start", "transitions", *model.emissions.PARAMETERS), strict=True)
+    return [name for letter, name in names if letter in letters]
+
+
+def _search(
+    estimator: "BaseHMM", model: HMM, sequences: Sequences, held: list[str], priors: dict[str, Any], limit: int
+) -> Fit:
+    """The best values of the parameters that are not held."""
+    options: dict[str, Any] = {
+        "prior": priors,
+        "max_iter": limit,
+        "tol": None if estimator.tol is None else max(estimator.tol, 0),
+        "seed": 0 if estimator.random_state is None else estimator._seed(),
+        "progress": False,
+    }
+    if not held:
+        return fit(sequences, model.n_states, emissions=model.emissions, **options)
+    # Where a sequence can start in any state, its bounds mean little to a starting point, and so do not move it.
+    data = sequences.values if model.start.all() and model.transitions.all() else sequences
+    return fit(data, init=model, freeze=held, restarts=_RESTARTS, **options)
+
+
+def _climb(
+    model: HMM, sequences: Sequences, frozen: list[str], priors: dict[str, Any], monitor: ConvergenceMonitor, limit: int
+) -> HMM:
+    """Plain EM steps, until the monitor is content."""
+    encoded = model.encode_sequences(sequences, True)
+    data = Dataset(encoded, sequences.offsets, np.ones(len(sequences)), None, sequences, True)
+    constraints = constrain(model, freeze=frozen, prior=priors, tie=None, search=False)
+    # In hmmlearn only the chain's zeros are structural: a prior lifts those of the emissions.
+    kept = {name: mask for name, mask in constraints.frozen.items() if name in ("start", "transitions", *frozen)}
+    constraints, estimate = replace(constraints, frozen=kept), Estimate(model.chain, model.emissions)
+    while True:
+        log_likelihood, counts = data.expect(estimate)
+        estimate = constraints.maximise(estimate, counts)
+        monitor.report(log_likelihood)
+        # A fall is not convergence, but it is a gain below `tol`.
+        fell = type(monitor) is ConvergenceMonitor and monitor.gain < monitor.tol
+        if monitor.converged or fell or monitor.iter >= limit:
+            break
+    if not set(frozen) & {"variances", "covariances"} and (bad := estimate.family.collapsed(counts.emissions)).any():
+        warnings.warn(
+            f"a variance collapsed in state {bad.argmax()}, so the score is inflated; "
+            "try fewer states, min_covar or covars_prior",
+            FitWarning,
+            stacklevel=4,
+        )
+    chain, family = estimate
+    return model.replace(start=chain.start, transitions=chain.transitions, emissions=family)
