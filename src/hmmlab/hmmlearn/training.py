@@ -10,10 +10,10 @@ import numpy as np
 from hmmlab import checks
 from hmmlab.errors import FitWarning
 from hmmlab.hmmlearn.monitor import ConvergenceMonitor
+from hmmlab.hmmlearn.starts import broadened, completed
 from hmmlab.learning.constraints import constrain
 from hmmlab.learning.dataset import Dataset, Estimate
 from hmmlab.learning.fitting import fit
-from hmmlab.learning.result import Fit
 from hmmlab.model import HMM
 from hmmlab.sequences import Sequences
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from hmmlab.hmmlearn.base import BaseHMM
 
 _log = logging.getLogger("hmmlab.hmmlearn")
-_RESTARTS = 12  # of a search for the parameters that were not given
 
 
 def train(estimator: "BaseHMM", sequences: Sequences) -> None:
@@ -30,27 +29,28 @@ def train(estimator: "BaseHMM", sequences: Sequences) -> None:
     limit = min(checks.whole(estimator.n_iter, "n_iter"), monitor.n_iter)
     width = estimator._width(steps)
     values, priors = estimator._blanks(width), estimator._priors(width)
-    given = _given(estimator)
+    given, untrained = _given(estimator), values.keys() - set(estimator.params)
     values |= {letter: estimator._value(letter, values[letter].shape) for letter in given}
-    untrained = values.keys() - set(estimator.params)
     if (count := estimator._count(width, estimator.params)) > steps.size:
         _log.warning("%d parameters are too many for %d numbers: expect a degenerate solution", count, steps.size)
 
-    model, held = estimator._build(values), given | (untrained - {estimator._CENTRES})
-    if "c" in values and "c" not in given and held:  # covariances start as those of all the data
-        single = model.emissions.take([0])
-        single = single.guess(single.encode(steps).by_step(), np.ones((len(steps), 1)), np.random.default_rng(0))
-        values["c"] = estimator._emission_values(single.take([0] * model.n_states))["c"]
-        model = estimator._build(values)
-
+    model, seed = estimator._build(values), 0 if estimator.random_state is None else estimator._seed()
     monitor.history.clear()
     monitor.iter = 0
-    if estimator._CENTRES not in given:
-        found = _search(estimator, model, sequences, _names(estimator, model, held), priors, limit)
+    if given or untrained or not limit:
+        if "c" in values.keys() - given:
+            model = model.replace(emissions=broadened(model.emissions, steps))
+        if estimator._CENTRES not in given:  # they are placed even if they are not to be trained
+            held = given | ((untrained if limit else set(values)) - {estimator._CENTRES})
+            model = completed(model, _names(estimator, model, held), sequences, seed)
+    else:  # the search's best run is the fit
+        tol = None if estimator.tol is None else max(estimator.tol, 0)
+        found = fit(
+            sequences, model.n_states, emissions=model.emissions, prior=priors, seed=seed, max_iter=limit, tol=tol
+        )
         model = found.model
-        if not (held or untrained):  # then the search's best run was the fit that was asked for
-            for log_likelihood in found.history[:-1].tolist():
-                monitor.report(log_likelihood)
+        for log_likelihood in found.history[:-1].tolist():
+            monitor.report(log_likelihood)
     if monitor.iter < limit:
         model = _climb(model, sequences, _names(estimator, model, untrained), priors, monitor, limit)
     estimator._adopt(model)
@@ -69,24 +69,6 @@ def _names(estimator: "BaseHMM", model: HMM, letters: set[str]) -> list[str]:
     """What hmmlab calls these parameters."""
     names = zip(estimator._attributes, ("start", "transitions", *model.emissions.PARAMETERS), strict=True)
     return [name for letter, name in names if letter in letters]
-
-
-def _search(
-    estimator: "BaseHMM", model: HMM, sequences: Sequences, held: list[str], priors: dict[str, Any], limit: int
-) -> Fit:
-    """The best values of the parameters that are not held."""
-    options: dict[str, Any] = {
-        "prior": priors,
-        "max_iter": limit,
-        "tol": None if estimator.tol is None else max(estimator.tol, 0),
-        "seed": 0 if estimator.random_state is None else estimator._seed(),
-        "progress": False,
-    }
-    if not held:
-        return fit(sequences, model.n_states, emissions=model.emissions, **options)
-    # Where a sequence can start in any state, its bounds mean little to a starting point, and so do not move it.
-    data = sequences.values if model.start.all() and model.transitions.all() else sequences
-    return fit(data, init=model, freeze=held, restarts=_RESTARTS, **options)
 
 
 def _climb(
