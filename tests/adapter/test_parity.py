@@ -93,7 +93,10 @@ def case(name, form, seed):
                 options |= {"covars_prior": spreads(rng, form, counts, width)}
                 options |= {"covars_weight": prior(-width - 2.2, 4, *covars.shape[:-2])}
             else:
-                options |= {"covars_prior": prior(-1.6, 2, *covars.shape), "covars_weight": prior(0.1, 2, *covars.shape)}
+                options |= {
+                    "covars_prior": prior(-1.6, 2, *covars.shape),
+                    "covars_weight": prior(0.1, 2, *covars.shape),
+                }
     return Case(name, options, attributes, X, lengths)
 
 
@@ -149,14 +152,14 @@ def test_em_steps_agree(name, form, seed, n_iter, left_out):
     assert_allclose(ours.monitor_.history, reference.monitor_.history, rtol=1e-10)
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_a_mixture_step_is_one_for_the_means_and_then_covariances_about_them(form):
-    example = case("GMMHMM", form, 7)
-    ours, reference = example.both(n_iter=1)
-    ours.fit(example.X, example.lengths)
-    reference.fit(example.X, example.lengths)
-    assert_same_parameters(ours, reference, example.attributes.keys() - {"covars_"})
-    assert (np.reshape(reference.covars_ - ours.covars_, -1)).sum() > 0  # the new means are nearer to the data
+def test_a_mixture_step_differs_only_by_the_shift_of_the_means():
+    example = case("GMMHMM", "full", 7)
+    ours, reference = example.both(n_iter=1, covars_prior=None, covars_weight=None, means_weight=0)
+    for estimator in (ours, reference):
+        estimator.fit(example.X, example.lengths)
+    shift = reference.means_ - example.attributes["means_"]
+    reference.covars_ -= shift[..., None] * shift[..., None, :]
+    assert_same_parameters(ours, reference, example.attributes)
 
 
 @pytest.mark.parametrize("name, form", KINDS[:7])
