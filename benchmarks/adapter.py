@@ -65,7 +65,7 @@ def main():
                 partial(hl.fit, X, 2, emissions=model.emissions.name),
             )
         for job, calls in table.items():
-            ours, own = best(calls, 2 if job == "search" else 9) * 1e3
+            ours, own = best(calls, 1 if job == "search" else 7) * 1e3
             print(f"{name:24} {job:19} {ours:9.1f} {own:9.1f} {ours / own:6.2f}")
     print(f"\nscore of 100 steps, us{'':22} {'adapter':>9} {'hmmlearn':>9} {'ratio':>6}")
     for name, model in chosen.items():

@@ -1,9 +1,11 @@
 """What the estimators share. Each call reads their attributes into an `HMM`, and asks that."""
 
 import math
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -32,6 +34,8 @@ Values = dict[str, Floats]
 """Parameters in hmmlearn's shapes, by their letters in `params`."""
 
 _TOL = 1e-2  # what the monitor goes by, unless the user says
+_FORM = ("n_components", "n_features", "n_mix", "n_trials", "covariance_type")
+_BUILT: WeakKeyDictionary["BaseHMM", tuple[bytes, HMM]] = WeakKeyDictionary()  # apart, so that no pickle holds them
 _HOOKS = {
     "_accumulate_sufficient_statistics",
     "_compute_likelihood",
@@ -130,6 +134,14 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
         return HMM(start=values["s"], transitions=values["t"], emissions=self._family(values))
 
     def _model(self) -> HMM:
+        """The model that the attributes describe. It is built again when they change, even in place."""
+        names = (*_FORM, *self._attributes.values())
+        key = pickle.dumps([getattr(self, name, None) for name in names])
+        if (built := _BUILT.get(self)) is None or built[0] != key:
+            _BUILT[self] = built = key, self._read()
+        return built[1]
+
+    def _read(self) -> HMM:
         name = self._attributes[self._CENTRES]
         width = checks.numbers(self._get(self._CENTRES), name, [1, 2, 3]).shape[-1]
         model = self._build({letter: self._value(letter, a.shape) for letter, a in self._blanks(width).items()})

@@ -114,14 +114,14 @@ class MultinomialHMM(BaseHMM):
         return None
 
     def fit(self, X: Any, lengths: Any = None) -> Self:
-        """As for the other estimators. It also checks `n_trials`, or sets it to the rows' totals."""
+        """As for the other estimators. It also checks `n_trials`, or sets it if the rows have the same total."""
         steps = np.asarray(self._sequences(X, lengths).values)
         totals = np.einsum("tv->t", steps, dtype=np.result_type(steps, np.int64))
         if self.n_trials is not None and (wrong := totals != self._spread("n_trials", totals.shape)).any():
             raise InputError(f"row {wrong.argmax()} of X sums to {totals[wrong.argmax()]:g}, which is not n_trials")
         super().fit(steps, lengths)
-        if self.n_trials is None:
-            self.n_trials = totals.astype(np.int64, copy=False)
+        if self.n_trials is None and totals.min() == totals.max():
+            self.n_trials = np.int64(totals[0])
         return self
 
     def sample(self, n_samples: int = 1, random_state: Any = None, currstate: int | None = None) -> tuple[Array, Ints]:
@@ -168,8 +168,8 @@ class PoissonHMM(BaseHMM):
     def _family(self, values: Values) -> Family:
         return _PooledPoisson(values["l"])
 
-    def _model(self) -> HMM:
-        model = super()._model()
+    def _read(self) -> HMM:
+        model = super()._read()
         return model.replace(emissions=Poisson(**model.emissions.arguments))
 
     def _emission_prior(self, width: int) -> Gamma | None:

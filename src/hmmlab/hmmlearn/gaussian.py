@@ -58,10 +58,9 @@ class _Normal(BaseHMM):
         return values
 
     def _normal_wishart(self, mean: Floats, mean_weight: Floats, scatter: Any, weight: Any) -> NormalWishart | None:
-        if self.min_covar:
-            return NormalWishart(mean, mean_weight, scatter, weight, least_variance=self.min_covar)
-        flat = not (mean_weight.any() or np.any(scatter) or np.any(weight))
-        return None if flat else NormalWishart(mean, mean_weight, scatter, weight)
+        floor = 0 if self.min_covar is None else float(checks.numbers(self.min_covar, "min_covar", [0], least=0))
+        flat = not (floor or mean_weight.any() or np.any(scatter) or np.any(weight))
+        return None if flat else NormalWishart(mean, mean_weight, scatter, weight, floor)
 
 
 @dataclass(eq=False, repr=False)
