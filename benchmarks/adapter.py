@@ -59,9 +59,9 @@ def main():
         X = model.sample(STEPS, seed=0).observations.reshape(STEPS, -1)
         table = jobs(model, X, np.full(100, STEPS // 100))
         if model.n_states == 2:
-            blank = to_hmmlearn(model, adapter=True)
+            kind = type(to_hmmlearn(model, adapter=True))
             table["search"] = (
-                lambda kind=type(blank), X=X: kind(2).fit(X),
+                lambda kind=kind, X=X: kind(2).fit(X),
                 partial(hl.fit, X, 2, emissions=model.emissions.name),
             )
         for job, calls in table.items():

@@ -21,7 +21,7 @@ def from_hmmlearn(estimator: Any) -> HMM:
     for kind in type(estimator).__mro__:
         if kind.__module__ == "hmmlearn.hmm" and kind.__name__ in hmm.__all__:
             twin: BaseHMM = getattr(hmm, kind.__name__)()
-            vars(twin).update(vars(estimator))
+            twin.__dict__.update(vars(estimator))
             return twin._model()
         if _DENSITIES & vars(kind).keys():  # its emissions are not its parent's
             break
