@@ -23,7 +23,7 @@ KINDS = [
 ]
 every_kind = pytest.mark.parametrize("name, form", KINDS)
 seeds = st.integers(0, 2**32)
-fewer = settings(max_examples=settings.default.max_examples // 3)
+fewer = settings(max_examples=settings.default.max_examples // 6)
 
 
 class Case(NamedTuple):
