@@ -32,7 +32,7 @@ def features() -> str:
 @functools.cache
 def _fingerprint() -> bytes:
     folder = Path(__file__).parent
-    sources = b"".join(path.read_bytes() for path in sorted([*folder.glob("*.py"), *folder.glob("cpu/*.py")]))
+    sources = b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py")) if path.parent.name != "cuda")
     return hashlib.sha256(sources + repr((config.CPU_NAME, features(), config.BOUNDSCHECK)).encode()).digest()
 
 

@@ -37,7 +37,8 @@ class Search:
         self.finals: list[Run] = self.runs
         chain, family = template
         self.size = size = family.n_states
-        step = 2 + chain.n_edges / 4 + size * (3 if family.DISCRETE else 6 * (1 + sum(family.shape)))
+        densities = (size + sum(values.size for values in family.parameters.values())) * (8 if family.LATENT else 4)
+        step = 2 + chain.n_edges / 4 + (3 * size if family.DISCRETE else densities)
         ordered = chain.end is not None or not (chain.start.all() and chain.n_edges == size * size)
         steps = int(max(np.clip(_PART / step, *_PART_STEPS), 5 * problem.constraints.n_parameters))
         self.part: Dataset = problem.data.part(steps, self.rng, ordered=ordered)

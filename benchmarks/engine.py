@@ -1,0 +1,242 @@
+"""The engine on awkward models, other families and other inputs; its threads, memory and start-up.
+
+python engine.py [SECTION ...]
+"""
+
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import scipy.sparse
+from hmmlearn import hmm
+
+import hmmlab as hl
+
+rng = np.random.default_rng(0)
+QUESTIONS = ("likelihood", "posterior", "viterbi", "baum-welch")
+
+
+def seconds(call):
+    """The median of the warm calls that fit in a third of a second."""
+    call()
+    times = []
+    while sum(times) < 0.3:
+        began = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - began)
+    return np.median(times)
+
+
+def ours(model, x):
+    calls = [model.log_likelihood, model.posterior, model.viterbi, lambda x: hl.fit(x, init=model, max_iter=3, tol=0)]
+    return np.array([seconds(lambda call=call: call(x)) for call in calls])
+
+
+def theirs(kind, model, x, implementation="scaling", options=None, **parameters):
+    def make():
+        peer = kind(
+            model.n_states, implementation=implementation, init_params="", n_iter=3, tol=-np.inf, **options or {}
+        )
+        for name, value in ({"startprob_": model.start, "transmat_": model.transitions} | parameters).items():
+            setattr(peer, name, value)
+        return peer
+
+    peer, x = make(), x.reshape(len(x), -1)
+    calls = [peer.score, peer.predict_proba, peer.predict, lambda x: make().fit(x)]
+    return np.array([seconds(lambda call=call: call(x)) for call in calls])
+
+
+def row(name, values, unit="x"):
+    print(f"{name:44}" + "".join(f"{value:11.2f}{unit}" for value in values), flush=True)
+
+
+def heading(title, columns=QUESTIONS):
+    print(f"\n{title:44}" + "".join(f"{column:>12}" for column in columns))
+
+
+def chain(size, emissions=None, stay=0.8):
+    transitions = stay * np.eye(size) + (1 - stay) * rng.dirichlet(np.ones(size), size)
+    emissions = emissions or hl.Categorical(rng.dirichlet(np.ones(12), size))
+    return hl.HMM(start=np.full(size, 1 / size), transitions=transitions, emissions=emissions)
+
+
+def sample(model, steps):
+    return model.sample(steps, seed=0).observations
+
+
+def awkward():
+    heading("time over an ordinary model's")
+    for size, steps in [(2, 2_000_000), (8, 1_000_000), (32, 200_000)]:
+        ordinary = chain(size)
+        usual = ours(ordinary, sample(ordinary, steps))
+        faint = hl.Categorical(rng.dirichlet(np.full(4, 30), size))
+        for name, model in [("sticky", chain(size, stay=0.9999)), ("sticky, faint as DNA", chain(size, faint, 0.9999))]:
+            row(f"{name}, {size} states", ours(model, sample(model, steps)) / usual)
+        driven = hl.fit(sample(ordinary, 30 * size), init=ordinary, max_iter=500, tol=0).model
+        row(f"driven to zeros by EM, {size} states", ours(driven, sample(driven, steps)) / usual)
+
+
+def left_to_right():
+    heading("left-to-right, over hmmlearn's log")
+    for size, steps in [(3, 300_000), (10, 100_000), (50, 20_000)]:
+        leave = size / steps
+        transitions = (1 - leave) * np.eye(size) + leave * np.eye(size, k=1)
+        transitions[-1, -1] = 1
+        model = chain(size).replace(start=np.eye(size)[0], transitions=transitions)
+        x = sample(model, steps)
+        row(
+            f"{size} states",
+            theirs(hmm.CategoricalHMM, model, x, "log", emissionprob_=model.emissions.probs) / ours(model, x),
+        )
+
+
+def sparse():
+    heading("sparse, ns for each nonzero and step")
+    for size, steps in [(200, 20_000), (2000, 2000), (20_000, 1000)]:
+        sources = np.arange(size).repeat(5)
+        matrix = scipy.sparse.csr_array(
+            (np.full(5 * size, 0.2), (sources, rng.integers(0, size, 5 * size))), (size, size)
+        )
+        model = hl.HMM(
+            start=np.full(size, 1 / size), transitions=matrix, emissions=hl.Categorical(rng.dirichlet([1] * 12, size))
+        )
+        row(f"{size:,} states", ours(model, sample(model, steps)) / [1, 1, 1, 3] / (matrix.nnz * steps) * 1e9, " ")
+
+
+def families():
+    heading("families, over hmmlearn's scaling")
+    size, width, steps = 6, 4, 100_000
+    means, roots = rng.normal(size=(size, width)), rng.normal(size=(size, width, 3 * width))
+    full, parts = roots @ roots.mT / (3 * width), rng.normal(size=(size, 3, width))
+    weights, rates, marks = np.full((size, 3), 1 / 3), rng.uniform(1, 30, (size, width)), rng.uniform(0.1, 0.9, size)
+    mixture = {"weights_": weights, "means_": parts, "covars_": np.ones_like(parts), "options": {"n_mix": 3}}
+    for name, family, kind, parameters in [
+        ("Gaussian, diagonal", hl.Gaussian(means, means**0), hmm.GaussianHMM, {"means_": means, "covars_": means**0}),
+        (
+            "Gaussian, full",
+            hl.Gaussian(means, covariances=full),
+            hmm.GaussianHMM,
+            {"means_": means, "covars_": full, "options": {"covariance_type": "full"}},
+        ),
+        ("mixture", hl.GaussianMixture(weights, parts, parts**0), hmm.GMMHMM, mixture),
+        ("Poisson", hl.Poisson(rates[:, 0]), hmm.PoissonHMM, {"lambdas_": rates[:, :1]}),
+        ("Poisson, 4 columns", hl.Poisson(rates), hmm.PoissonHMM, {"lambdas_": rates}),
+        (
+            "Bernoulli (there as categorical)",
+            hl.Bernoulli(marks),
+            hmm.CategoricalHMM,
+            {"emissionprob_": np.column_stack([1 - marks, marks])},
+        ),
+    ]:
+        model = chain(size, family)
+        x = sample(model, steps)
+        row(name, theirs(kind, model, x, **parameters) / ours(model, x))
+
+
+def labels():
+    heading("encoding labels, ns a step", ["hmmlab", "library"])
+    names = np.array(list("abcdefghijkl"), object)
+    model, x = chain(2, hl.Categorical(np.full((2, 12), 1 / 12), names)), names[rng.integers(0, 12, 2_000_000)]
+    for name, data, native in [
+        ("list, beside pandas.factorize", x.tolist(), lambda data: pd.factorize(np.array(data, object))),
+        (
+            "string, beside pandas.factorize",
+            "".join(x),
+            lambda data: pd.factorize(np.frombuffer(data.encode(), np.uint8)),
+        ),
+        ("pandas strings", pd.Series(x.tolist()), pd.factorize),
+        ("Polars strings", pl.Series(x.tolist()), lambda data: data.cast(pl.Categorical)),
+    ]:
+        row(
+            name,
+            [seconds(lambda call=call, data=data: call(data)) / len(x) * 1e9 for call in (model.observe, native)],
+            " ",
+        )
+
+
+def threads():
+    heading("two threads over one")
+    for size, steps in [(4, 20_000_000), (16, 2_000_000)]:
+        model = chain(size)
+        x = sample(model, steps).astype(np.uint8)
+        for name, data in [("one sequence", x), ("many", hl.Sequences(x.reshape(-1, 500)))]:
+            with hl.using(threads=1):
+                one = ours(model, data)
+            with hl.using(threads=2):
+                row(f"{name}, {size} states, {steps:,} steps", one / ours(model, data))
+
+
+def python(code, **env):
+    began = time.perf_counter()
+    printed = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | env, capture_output=True, text=True, check=True
+    )
+    return time.perf_counter() - began, printed.stdout
+
+
+MEMORY = """
+import resource, time, numpy as np, hmmlab as hl
+rng = np.random.default_rng(0)
+model = hl.HMM(start=[1 / 8] * 8, transitions=0.8 * np.eye(8) + 0.025, emissions=hl.Categorical(rng.dirichlet([1] * 12, 8)))
+x = np.resize(model.sample(10**6, seed=0).observations.astype(np.uint8), {steps})
+call = lambda x: {call}
+call(x[:10**6])
+began = time.perf_counter()
+call(x)
+took = time.perf_counter() - began
+peak = int(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]) * 1024
+print(took / len(x) * 1e9, (peak - len(x) * {held}) / 1e6)
+"""
+
+
+def memory():
+    heading("8 states, uint8", ["ns, 10M", "ns, 100M", "MB beyond"])
+    for call, held in [
+        ("model.log_likelihood(x)", 1),
+        ("model.viterbi(x)", 5),
+        ("hl.fit(x, init=model, max_iter=1)", 1),
+    ]:
+        small, large = (python(MEMORY.format(steps=10**n, call=call, held=held))[1].split() for n in (7, 8))
+        row(call, map(float, [small[0], *large]), " ")
+
+
+TEXTBOOK = """
+import hmmlab as hl
+model = hl.HMM(start=[.6, .4], transitions=[[.7, .3], [.4, .6]], emissions=hl.Categorical([[.8, .2], [.4, .6]]))
+x = [0, 1, 1, 0]
+print(model.log_likelihood(x), model.viterbi(x).states, model.posterior(x), hl.fit(x, init=model, max_iter=5).history)
+"""
+TEXTBOOK_PEER = """
+from hmmlearn import hmm
+model = hmm.CategoricalHMM(2, init_params="", n_iter=5)
+model.startprob_, model.transmat_, model.emissionprob_ = [.6, .4], [[.7, .3], [.4, .6]], [[.8, .2], [.4, .6]]
+x = [[0], [1], [1], [0]]
+print(model.score(x), model.predict(x), model.predict_proba(x), model.fit(x).monitor_.history)
+"""
+
+
+def start_up():
+    heading("start-up", ["seconds"])
+    usage = "import sys; from hmmlab.cli import main; sys.argv[1:] = ['--help']; main()"
+    with tempfile.TemporaryDirectory() as cache:
+        row("textbook script, cold cache", [python(TEXTBOOK, NUMBA_CACHE_DIR=cache)[0]], " ")
+        for name, code in [
+            ("textbook script", TEXTBOOK),
+            ("the same in hmmlearn", TEXTBOOK_PEER),
+            ("import hmmlab", "import hmmlab"),
+            ("hmmlab --help", usage),
+        ]:
+            row(name, [np.median([python(code, NUMBA_CACHE_DIR=cache)[0] for _ in range(3)])], " ")
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    for section in (awkward, left_to_right, sparse, families, labels, threads, memory, start_up):
+        if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            section()
