@@ -41,7 +41,7 @@ def test_cells_of_the_beginning_of_one_of_many_sequences(explain):
         ("1 2\n", ["--cell", "alpha,3,fair"], "steps 1 to 2"),
         ("1 2\n", ["--cell", ""], "must be one of"),
         ("1 2\n", ["-o", "a.pdf"], "give the format with --to"),
-        ("1 2\n", ["-o", "x.txt"], "is an input"),
+        ("1 2\n", ["-o", "x.txt"], "choose another name"),
     ],
 )
 def test_bad_input_gets_one_line(explain, text, options, message):

@@ -49,7 +49,7 @@ def as_text(blocks: Iterable[Block]) -> str:
             case Lines(lines):
                 return "\n".join(f"  {line}" for line in lines)
             case Table():
-                return "\n".join([*textwrap.wrap(block.title, width), "\n\n".join(_panels(block, width))])
+                return "\n".join([*textwrap.wrap(block.title, width), "\n\n".join(map(_aligned, _split(block, width)))])
         return textwrap.fill(block, width, break_on_hyphens=False)
 
     return "\n\n".join(map(laid_out, blocks))
@@ -60,23 +60,30 @@ def cells_wide(text: str) -> int:
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def _panels(table: Table, width: int) -> Iterator[str]:
-    """The table, cut into as many as it takes to fit the width. Each has the rows' names."""
-    rows = [table.header, *table.rows] if any(table.header) else table.rows
-    sizes = [2 + max(map(cells_wide, column)) for column in zip(*rows, strict=True)]
-    keys = list(range(table.keys))
-    panels = [keys.copy()]
+def _split(table: Table, width: int) -> Iterator[Table]:
+    """The table, cut into as many as it takes to fit so many characters. Each has the rows' names."""
+    sizes, keys = _sizes(table), list(range(table.keys))
+    parts = [keys.copy()]
     for column in range(table.keys, len(sizes)):
-        if panels[-1] != keys and sum(sizes[c] for c in [*panels[-1], column]) > width:
-            panels.append(keys.copy())
-        panels[-1].append(column)
+        if parts[-1] != keys and sum(2 + sizes[c] for c in [*parts[-1], column]) > width:
+            parts.append(keys.copy())
+        parts[-1].append(column)
+    for part in parts:
+        header, *rows = ([row[c] for c in part] for row in [table.header, *table.rows])
+        yield table._replace(header=header, rows=rows)
 
+
+def _sizes(table: Table) -> list[int]:
+    return [max(map(cells_wide, column)) for column in zip(table.header, *table.rows, strict=True)]
+
+
+def _aligned(table: Table) -> str:
     def padded(cell: str, column: int) -> str:
-        spaces = " " * (sizes[column] - 2 - cells_wide(cell))
+        spaces = " " * (sizes[column] - cells_wide(cell))
         return f"  {cell}{spaces}" if column < table.keys else f"  {spaces}{cell}"
 
-    for panel in panels:
-        yield "\n".join("".join(padded(row[c], c) for c in panel).rstrip() for row in rows)
+    sizes, rows = _sizes(table), [table.header, *table.rows] if any(table.header) else table.rows
+    return "\n".join("".join(map(padded, row, range(len(row)))).rstrip() for row in rows)
 
 
 def as_html(blocks: Iterable[Block]) -> str:
@@ -128,6 +135,7 @@ def as_markdown(blocks: Iterable[Block]) -> str:
     return "\n\n".join(map(laid_out, blocks)) + "\n"
 
 
+_PAGE = 74  # characters of a table that fit across a page
 _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "#$%&_{}"}
     | {letter: f"{{{letter}}}" for letter in "[]*"}  # after the \\ that ends a row, these would be its options
@@ -142,17 +150,22 @@ def as_latex(blocks: Iterable[Block]) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"-\{\}(?!-)", "-", text.translate(_LATEX))
 
+    def tabular(table: Table) -> str:
+        _, header, rows, keys = table
+        head, *body = (" & ".join(map(escaped, row)) + r" \\" for row in [header, *rows])
+        begin = rf"\begin{{tabular}}{{{'l' * keys}{'r' * (len(header) - keys)}}}"
+        return "\n".join([begin, *([head] if any(header) else []), r"\hline", *body, r"\end{tabular}"])
+
     def laid_out(block: Block) -> str:
         match block:
             case Heading(text):
                 return rf"\subsection*{{{escaped(text)}}}"
             case Lines(lines):
                 return "\n".join([r"\begin{flushleft}\small", "\\\\\n".join(map(escaped, lines)), r"\end{flushleft}"])
-            case Table(title, header, rows, keys):
-                head, *body = (" & ".join(map(escaped, row)) + r" \\" for row in [header, *rows])
-                begin = rf"\begin{{tabular}}{{{'l' * keys}{'r' * (len(header) - keys)}}}"
-                lines = [begin, *([head] if any(header) else []), r"\hline", *body, r"\end{tabular}"]
-                return "\n".join([r"\begin{flushleft}", rf"\textbf{{{escaped(title)}}}\\*", *lines, r"\end{flushleft}"])
+            case Table():
+                parts = "\n\\par\\medskip\n".join(map(tabular, _split(block, _PAGE)))
+                title = rf"\textbf{{{escaped(block.title)}}}\\*"
+                return "\n".join([r"\begin{flushleft}\small", title, parts, r"\end{flushleft}"])
         return escaped(block)
 
     return "\n\n".join(map(laid_out, blocks)) + "\n"

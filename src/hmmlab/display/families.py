@@ -7,7 +7,7 @@ import numpy as np
 
 from hmmlab.arrays import Floats
 from hmmlab.display.blocks import Block, Table, with_gap
-from hmmlab.display.words import label, labels, numbers, probability, some
+from hmmlab.display.words import enough_digits, label, labels, number, numbers, probability, some
 from hmmlab.emissions import Bernoulli, Categorical, Family, Gaussian, GaussianMixture, Independent, Multinomial
 
 MOST_ROWS = 40
@@ -91,7 +91,7 @@ def phrases(found: Sequence[Panel], state: int, most: int) -> list[str]:
         prefix = {"means": "mean ", "standard deviations": "sd "}.get(title, "")
         prefix = f"{label(title.rpartition(': ')[0], 12)} " if ": " in title else prefix
         for i in shown:
-            value = numbers(values[:, i], 3)[state] if kind == "real" else probability(row[i], 2)
+            value = number(row[i], enough_digits(values[:, i], 3)) if kind == "real" else probability(row[i], 2)
             lines.append(f"{prefix}{label(columns[i], 14)}: {value}")
     return lines + ["..."] * (len(lines) < sum(len(panel.columns) for panel in found))
 

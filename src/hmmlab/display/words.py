@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 GAP = "..."
 _LONGEST = 48  # characters of a name
 
@@ -37,11 +40,17 @@ def probability(value: float, digits: int = 4) -> str:
     return number(value, digits)
 
 
-def numbers(values: Iterable[float], digits: int = 4) -> list[str]:
-    """As `number`, with more digits where the values are close together and far from zero."""
-    values = list(values)
-    if (spread := max(values) - min(values)) > 0:
-        digits = min(15, digits + max(0, int(math.log10(max(map(abs, values)) / spread))))
+def enough_digits(values: ArrayLike, digits: int) -> int:
+    """So many, or more where the values are close together and far from zero."""
+    finite = np.extract(np.isfinite(values), values)
+    if not len(finite) or not 0 < (spread := float(finite.max()) - float(finite.min())) < math.inf:
+        return digits
+    return min(15, digits + max(0, int(math.log10(np.abs(finite).max() / spread))))
+
+
+def numbers(values: Any, digits: int = 4) -> list[str]:
+    """As `number`, with enough digits to tell the values apart."""
+    digits = enough_digits(values, digits)
     return [number(value, digits) for value in values]
 
 

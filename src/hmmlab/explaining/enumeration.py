@@ -124,7 +124,7 @@ class Enumeration(Displayed):
             [self._names(self.paths[i]), *([self._factors(self.paths[i])] if worked else []), write.value(logs[i])]
             for i in listed
         ]
-        header = ["path", *["start, emission, transition, emission, ..."] * worked, f"{write.prefix}P(x, path)"]
+        header = ["path", *["start, emit, move, emit, ..."] * worked, f"{write.prefix}P(x, path)"]
         title = f"All {counted(count, 'path')}" if count <= _LISTED else f"The {len(rows)} likeliest of {count:,} paths"
         results = [f"{write.prefix}P(x) = {write.value(self.log_total)}, from the sum over all paths"]
         if self.best:

@@ -50,14 +50,16 @@ class Ring:
             names, said = labels(model.states[:size], 20), [", ".join(phrases(found, i, 2)[:2]) for i in range(size)]
             inside = extent(names, _SMALL)[0] < 18
             self.names = [[name] * inside for name in names]
-            self.cards = [[a if inside else f"{b}  ({a})" if a else b] for a, b in zip(said, names, strict=True)]
+            self.cards = [[words] if inside else [name, words] for name, words in zip(names, said, strict=True)]
             self.radius = 10
         self.loop = 16 if roomy else 6
-        gap = 2 * self.radius + (100 if size <= 5 else 70 if roomy else 15)
+        gap = 2 * self.radius + (100 if size <= 5 else 70 if roomy else max(15, 1000 / size - 2 * self.radius))
+        if size <= 4:  # two cards stand side by side
+            gap = max(gap, *(extent(card, _SMALL)[0] + 18 for card in self.cards))
         self.outward = np.exp(1j * np.pi * (0.5 + (1 - 2 * np.arange(size)) / size))
         self.centres: Array = self.outward * (gap / 2 / np.sin(np.pi / size) if size > 1 else 0)
-        if size <= 2:  # side by side, with the loops above and the cards below
-            self.outward = np.full(size, 1j)
+        if size <= 4:  # loops and cards go above and below, which keeps the picture narrow
+            self.outward = np.where((self.outward.imag > 0) | (size <= 2), 1j, -1j)
         corners = [corner for i in range(size) for corner in self._corners(i)]
         self.note = self._note()
         half = max(*(abs(corner.real) for corner in corners), extent(self.note, _SMALL)[0] / 2, 120 * (floor > 0)) + 4
@@ -101,7 +103,10 @@ class Ring:
         a, b = self.centres[i], self.centres[j]
         if i == j:
             return a + self.outward[i] * (self.radius + 0.85 * self.loop - self.loop * np.exp(-2j * np.pi * share))
-        control = (a + b) / 2 + 1j * _BEND * (b - a)
+        middle = (a + b) / 2
+        control = middle + 1j * (b - a) * (_BEND if self.roomy else _BEND / 3)
+        if not self.roomy and abs(middle) > 1:  # inwards, or it would run behind the states in between
+            control -= middle * min(0.8 * abs(b - a) / abs(middle), 0.7)
         return (1 - share) ** 2 * a + 2 * share * (1 - share) * control + share**2 * b
 
     def draw(self, ax: Axes) -> Axes:
@@ -131,7 +136,9 @@ class Ring:
             way = self.outward[i] * (1 if self.outward[i].real > 0 else -1)  # never upside down
             start = centre + self.outward[i] * (self.radius + 1.9 * self.loop + 4)
             side = "left" if self.outward[i].real > 0 else "right"
-            self.text(start, self.cards[i][0], _SMALL, ha=side, rotation=np.angle(way, True), rotation_mode="anchor")
+            self.text(
+                start, "\n".join(self.cards[i]), _SMALL, ha=side, rotation=np.angle(way, True), rotation_mode="anchor"
+            )
             self.text(centre, "".join(self.names[i]), _SMALL, color=ink_on(colour(i)), weight="bold")
             return
         ink, notes = ink_on(colour(i)), ends(self.model, i)

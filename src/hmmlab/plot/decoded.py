@@ -5,12 +5,14 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from matplotlib import dates
 
 from hmmlab import checks, engine
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.columns import Frame, is_table, plain, quote
 from hmmlab.display.series import series_of
 from hmmlab.errors import InputError
+from hmmlab.io.data import Data
 from hmmlab.model import HMM
 from hmmlab.observed import Observed
 from hmmlab.path import Path
@@ -52,6 +54,23 @@ class Decoded:
         self.decoded = by_bin(self.bounds, lambda at: np.bincount(states[at], minlength=model.n_states))
         """(bins, K): the steps of the best path."""
 
+    def _place(self, steps: Ints) -> Floats:
+        times: Any = steps if self.times is None else self.times[steps]
+        return dates.date2num(times) if times.dtype.kind == "M" else times.astype(np.float64)  # type: ignore[no-untyped-call]
+
+    def places(self, bounds: Ints) -> Floats:
+        """Where on the axis each of these steps begins: halfway from the step before."""
+        last = self.steps - 1
+        before, after = (self._place(np.clip(bounds + shift, 0, last)) for shift in (-1, 0))
+        first, second, last_but_one, final = self._place(np.clip([0, 1, last - 1, last], 0, last))
+        before[bounds == 0] -= second - first or 1
+        after[bounds > last] += final - last_but_one or 1
+        return (before + after) / 2
+
+    def middles(self, bounds: Ints) -> Floats:
+        """Where on the axis the middle of each bin is."""
+        return (self._place(bounds[:-1]) + self._place(bounds[1:] - 1)) / 2
+
 
 def bounds(steps: int, most: int) -> Ints:
     return np.arange(min(steps, most) + 1) * steps // min(steps, most)
@@ -64,6 +83,8 @@ def by_bin(bounds: Ints, summary: Callable[[slice], Any]) -> Floats:
 def _clock(model: HMM, x: Any, sequences: Sequences, times: Any) -> tuple[Sequences, str, Array | None]:
     """The data without its times, their name, and the times: those given, a column of dates, or pandas' index."""
     frame, name = sequences.values, getattr(times, "name", None)
+    if times is None and isinstance(x, Data):
+        return sequences, x.clock or "", x.times()
     if isinstance(frame, Frame) and times is None and is_table(x):
         import narwhals as nw
 

@@ -22,14 +22,14 @@ def matrices(model: HMM, ax: Axes | None = None) -> Axes:
     size = min(model.n_states, MOST_STATES)
     tables = _tables(model, size)
     lefts = np.cumsum([0, *(len(table.columns) + _GAP for table in tables)])
-    cell = float(np.clip(12 / lefts[-1], 0.2, 0.62))
-    ax = axes(ax, cell * lefts[-1] + 1.3, min(cell, 0.45) * size + 1.5)
+    ax = axes(ax, *inches(model))
     width, height = (np.array(points(ax)) / (lefts[-1], size)).tolist()
     ticks, names = [], []
     for left, table in zip(lefts, tables, strict=False):
         count, shades = len(table.columns), colormaps["Greys"](0.07 + 0.88 * _shades(table))
         shades[(table.values == 0) & (table.kind != "real")] = 1
-        ax.pcolormesh(left + np.arange(count + 1), np.arange(size + 1), shades, edgecolors="white", lw=0.4)
+        mesh = ax.pcolormesh(left + np.arange(count + 1), np.arange(size + 1), shades, edgecolors="white", lw=0.4)
+        mesh.set_rasterized(count * size > 200)  # a shape for each cell would bloat an SVG
         if width > 24 and height > 10:
             _write(ax, left, table, shades, width)
         title = table.title if extent([table.title], 9)[0] < (count + _GAP) * width else table.title.replace(" ", "\n")
@@ -61,6 +61,14 @@ def matrices(model: HMM, ax: Axes | None = None) -> Axes:
     if size < model.n_states:
         ax.set_xlabel(f"the first {size} of {model.n_states:,} states", color=GREY)
     return ax
+
+
+def inches(model: HMM, widest: float = 12) -> tuple[float, float]:
+    """The size that suits the picture."""
+    size = min(model.n_states, MOST_STATES)
+    columns = sum(len(table.columns) + _GAP for table in _tables(model, size))
+    cell = float(np.clip(widest / columns, 0.16, 0.62))
+    return cell * columns + 1.3, min(cell, 0.45) * size + 1.5
 
 
 def _tables(model: HMM, size: int) -> list[Panel]:

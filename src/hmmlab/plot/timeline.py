@@ -10,17 +10,17 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from hmmlab.arrays import Array, Floats, Ints
+from hmmlab.arrays import Floats
 from hmmlab.columns import listing, quote
 from hmmlab.display.series import Series
-from hmmlab.display.words import label, labels, numbers
+from hmmlab.display.words import label, labels
 from hmmlab.errors import InputError
 from hmmlab.model import HMM
-from hmmlab.plot.decoded import Decoded, bounds, by_bin
+from hmmlab.plot.decoded import Decoded
 from hmmlab.plot.graph import model_of
+from hmmlab.plot.lanes import FLOOR, MOST_LANES, number_lanes, symbol_lanes
 from hmmlab.plot.style import (
     GREY,
-    INK,
     LITERAL,
     MOST_STATES,
     axes,
@@ -32,11 +32,8 @@ from hmmlab.plot.style import (
     tint,
 )
 
-_STRIP, _FLOOR = 0.2, 0.25  # of the height: where the probabilities end, and where the data begins
-_MOST_LANES = 12
+_STRIP = 0.2  # of the height, up to which the probabilities reach
 _DISTINCT = 7  # the most states that colour alone tells apart
-_MARKS = 800  # the most steps at which each symbol gets a mark
-_WINDOWS = 160  # in which the shares of symbols are counted
 
 
 def posterior(
@@ -67,21 +64,21 @@ def posterior(
 def height(decoded: Decoded) -> float:
     """In inches."""
     lanes = len(decoded.series) if len(decoded.series) > 1 else len(decoded.series[0].symbols or ()) / 2
-    return max(3.6, 1.6 + 0.55 * min(lanes, _MOST_LANES)) + 0.02 * min(decoded.model.n_states, MOST_STATES)
+    return max(3.6, 1.6 + 0.55 * min(lanes, MOST_LANES)) + 0.02 * min(decoded.model.n_states, MOST_STATES)
 
 
 def draw(decoded: Decoded, ax: Axes, columns: Sequence[Any] | None = None) -> Axes:
     series = _chosen(decoded.series, columns)
-    edges = _places(decoded, decoded.bounds)
+    edges = decoded.places(decoded.bounds)
     _states(ax, decoded, edges)
     if len(series) == 1 and series[0].symbols:
-        ticks, names = _symbols(ax, decoded, series[0])
+        ticks, names = symbol_lanes(ax, decoded, series[0])
     else:
-        ticks, names = _numbers(ax, decoded, series)
+        ticks, names = number_lanes(ax, decoded, series)
     ax.set_yticks([0, _STRIP / 2, _STRIP, *ticks], ["0%", "P(state)", "100%", *names], fontsize=8, **LITERAL)
     ax.set(xlim=(edges[0], edges[-1]), ylim=(0, 1))
     if 1 < len(decoded.sequences) <= 100:
-        ax.vlines(_places(decoded, decoded.sequences.offsets[1:-1]), 0, 1, color=GREY, lw=0.8, ls="--")
+        ax.vlines(decoded.places(decoded.sequences.offsets[1:-1]), 0, 1, color=GREY, lw=0.8, ls="--")
     _time_axis(ax, decoded)
     open_frame(ax)
     return ax
@@ -89,31 +86,12 @@ def draw(decoded: Decoded, ax: Axes, columns: Sequence[Any] | None = None) -> Ax
 
 def _chosen(series: list[Series], columns: Sequence[Any] | None) -> list[Series]:
     if columns is None:
-        return series[:_MOST_LANES]
+        return series[:MOST_LANES]
     by_name = {column.name: column for column in series}
     wanted = [columns] if isinstance(columns, str) else list(columns)
     if not wanted or any(name not in by_name for name in wanted):
         raise InputError(f"the columns must be among {listing(list(by_name))}, not {quote(columns)}")
     return [by_name[name] for name in wanted]
-
-
-def _times(decoded: Decoded, steps: Ints) -> Floats:
-    times: Any = steps if decoded.times is None else decoded.times[steps]
-    return dates.date2num(times) if times.dtype.kind == "M" else times.astype(np.float64)  # type: ignore[no-untyped-call]
-
-
-def _places(decoded: Decoded, bounds: Ints) -> Floats:
-    """Where on the axis each of these steps begins: halfway from the step before."""
-    last = decoded.steps - 1
-    before, after = (_times(decoded, np.clip(bounds + shift, 0, last)) for shift in (-1, 0))
-    first, second, last_but_one, final = _times(decoded, np.clip([0, 1, last - 1, last], 0, last))
-    before[bounds == 0] -= second - first or 1
-    after[bounds > last] += final - last_but_one or 1
-    return (before + after) / 2
-
-
-def _middles(decoded: Decoded, bounds: Ints) -> Floats:
-    return (_times(decoded, bounds[:-1]) + _times(decoded, bounds[1:] - 1)) / 2
 
 
 def _states(ax: Axes, decoded: Decoded, edges: Floats) -> None:
@@ -122,7 +100,7 @@ def _states(ax: Axes, decoded: Decoded, edges: Floats) -> None:
     changes = np.flatnonzero(np.diff(commonest, prepend=-1))
     present, which = np.unique(commonest[changes], return_inverse=True)
     tints = to_rgba_array([tint(state, 0.4) for state in present])[which]
-    ax.pcolormesh(np.append(edges[changes], edges[-1]), [_FLOOR, 1], tints[None], rasterized=len(changes) > 200)
+    ax.pcolormesh(np.append(edges[changes], edges[-1]), [FLOOR, 1], tints[None], rasterized=len(changes) > 200)
     if model.n_states > _DISTINCT:
         _name_runs(ax, np.append(edges[changes], edges[-1]), labels(model.names.decode(commonest[changes]), 14))
     shown = np.sort(np.argsort(-shares.sum(axis=0), kind="stable")[:MOST_STATES])
@@ -151,7 +129,7 @@ def _name_runs(ax: Axes, edges: Floats, names: list[str]) -> None:
         if width > extent([name], 7)[0] + 2:
             ax.text(
                 middle,
-                (_STRIP + _FLOOR) / 2 - 0.003,
+                (_STRIP + FLOOR) / 2 - 0.003,
                 name,
                 ha="center",
                 va="center",
@@ -159,94 +137,6 @@ def _name_runs(ax: Axes, edges: Floats, names: list[str]) -> None:
                 in_layout=False,
                 **LITERAL,
             )
-
-
-def _lanes(count: int) -> tuple[Floats, float]:
-    """Their middles from the top down, and their height."""
-    step = (1 - _FLOOR) / count
-    return 1 - step * (np.arange(count) + 0.5), step
-
-
-def _numbers(ax: Axes, decoded: Decoded, series: list[Series]) -> tuple[list[float], list[str]]:
-    """Each column in a lane of its own, on its own scale."""
-    middles, step = _lanes(len(series))
-    ticks, names, at = [], [], _middles(decoded, decoded.bounds)
-    for middle, column in zip(middles, series, strict=True):
-        low, high = _ranges(decoded, column)
-        least, most = (0, len(column.symbols) - 1) if column.symbols else (np.fmin.reduce(low), np.fmax.reduce(high))
-        gain, centre = 0.8 * step / ((most - least) or 1), (most + least) / 2
-        low, high = (middle + gain * (side - centre) for side in (low, high))
-        if len(at) < decoded.steps:
-            ax.fill_between(at, low, high, color=INK, lw=0.4, alpha=0.75, rasterized=True)
-        elif column.symbols:
-            ax.plot(at, low, "|", color=INK, ms=4, mew=0.7)
-        else:
-            ax.plot(at, low, color=INK, lw=1.1 if len(at) < 400 else 0.5, marker="." if len(at) < 150 else "", ms=4)
-        marks, words = _scale(column, least, most, step * points(ax)[1])
-        ticks += list(middle + gain * (marks - centre))
-        names += words
-        if len(series) > 1:
-            ax.axhline(middle - step / 2, color="white", lw=1.5)
-            ax.text(1.01, middle, label(column.name, 14), transform=ax.transAxes, va="center", fontsize=8, **LITERAL)
-    if len(series) == 1 and (decoded.model.columns or len(decoded.series) > 1):
-        ax.set_ylabel(label(series[0].name, 30), y=middles[0], **LITERAL)
-    return ticks, names
-
-
-def _ranges(decoded: Decoded, column: Series) -> tuple[Floats, Floats]:
-    """Each bin's lowest and highest value; or twice its mean, where the values are marks or symbols."""
-    if len(decoded.bounds) > decoded.steps:
-        return (column.at(slice(None)),) * 2
-    marks = column.symbols or column.family.name == "bernoulli"
-
-    def summary(at: slice) -> tuple[float, float]:
-        x = column.at(at)
-        if marks:
-            return (np.nansum(x) / (np.count_nonzero(x == x) or np.nan),) * 2
-        return np.fmin.reduce(x), np.fmax.reduce(x)
-
-    low, high = by_bin(decoded.bounds, summary).T
-    return low * (not marks), high
-
-
-def _scale(column: Series, least: float, most: float, room: float) -> tuple[Array, list[str]]:
-    """Values to mark in a lane of so many points, and their labels."""
-    if column.symbols:
-        codes = np.arange(len(column.symbols))[:: int(len(column.symbols) * 10 // room) + 1]
-        return codes, labels((column.symbols[i] for i in codes), 14)
-    if not least < most:
-        return (np.array([least]), numbers([least])) if least == most else (np.empty(0), [])
-    locator = MaxNLocator(int(np.clip(room // 22, 2, 6)), steps=[1, 2, 5, 10], integer=column.family.DISCRETE)
-    values = np.array([v for v in locator.tick_values(least, most) if least <= v <= most])
-    values[np.abs(values) < 1e-9 * (most - least)] = 0
-    return values, numbers(values)
-
-
-def _symbols(ax: Axes, decoded: Decoded, column: Series) -> tuple[list[float], list[str]]:
-    """A lane for each of the commonest symbols, with a mark wherever it occurs or a curve of its share."""
-    symbols = column.symbols or ()
-    windows = bounds(decoded.steps, decoded.steps if decoded.steps <= _MARKS else min(_WINDOWS, decoded.steps // 20))
-    codes = column.encoded.rows
-    assert codes is not None
-    counts = by_bin(windows, lambda at: np.bincount(codes[at], minlength=len(symbols) + 1)[:-1])
-    shown = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:_MOST_LANES])
-    (middles, step), at = _lanes(len(shown)), _middles(decoded, windows)
-    title = f"\n(the {len(shown)} commonest of {len(symbols):,})" * (len(shown) < len(symbols))
-    if decoded.steps <= _MARKS:
-        steps, lanes = np.nonzero(counts[:, shown])
-        ax.plot(
-            at[steps], middles[lanes], "o", color=INK, ms=float(np.clip(1.3 * points(ax)[0] / len(at), 2, 6)), mew=0
-        )
-    else:
-        totals = counts.sum(axis=1, keepdims=True)
-        shares = counts[:, shown] / np.where(totals > 0, totals, np.nan)
-        shares -= counts[:, shown].sum(axis=0) / max(totals.sum(), 1)
-        reach = np.fmax.reduce(np.abs(shares), axis=None, initial=1e-3)
-        ax.hlines(middles, at[0], at[-1], color=GREY, lw=0.5, ls=":")
-        ax.plot(at, middles + 0.5 * step * shares / reach, color=INK, lw=0.9)
-        title = f"local share of each symbol{title}"
-    ax.set_ylabel(title.strip(), y=(1 + _FLOOR) / 2, fontsize=8)
-    return list(middles), labels((symbols[i] for i in shown), 14)
 
 
 def _time_axis(ax: Axes, decoded: Decoded) -> None:

@@ -16,7 +16,7 @@ from hmmlab.files import PathLike, replacing
 from hmmlab.learning.result import Fit
 from hmmlab.learning.selection import Selection
 from hmmlab.model import HMM
-from hmmlab.plot import timeline
+from hmmlab.plot import grids, timeline
 from hmmlab.plot.chain import Ring
 from hmmlab.plot.decoded import Decoded
 from hmmlab.plot.graph import model_of
@@ -25,6 +25,7 @@ from hmmlab.report.figures import svg
 from hmmlab.report.players import TRELLIS_STATES, chain_player, trellis_player
 from hmmlab.report.states import long_run, state_tables
 
+_FEW_STATES = 8
 _SMALL = 4.2, 2.7  # inches, which suit a phone and half a page
 
 
@@ -56,6 +57,7 @@ def report_html(
         version=__version__,
         headline=summaries.headline(model),
         diagram=diagram,
+        matrices=_matrices(model),
         parameters=_html(summaries.parameter_blocks(model)),
         states=_html(state_tables(model, decoded, stationary)),
         data=decoded and _data(decoded),
@@ -75,6 +77,13 @@ def _template() -> jinja2.Template:
 
 def _html(blocks: Iterable[Block]) -> Markup:
     return Markup(as_html(blocks))
+
+
+def _matrices(model: HMM) -> Markup | None:
+    """In place of tables that are too large to take in."""
+    if model.n_states <= _FEW_STATES:
+        return None
+    return svg(functools.partial(plot.matrices, model), grids.inches(model, 7.5), "matrices", "The parameters, shaded")
 
 
 def _data(decoded: Decoded) -> dict[str, Any]:

@@ -48,9 +48,13 @@ def command(
     check_writable(output, [model_file, *files])
     model = hl.load(model_file)
     with options.open(files, model) as data:
+        from hmmlab import explaining
+
         model.observe(data, unknown)  # while an error can still name its file and line
         x = data.take([_chosen(data, sequence)]).values[: None if steps is None else checks.whole(steps, "--steps", 1)]
-        work = (hl.brute_force if brute_force else hl.explain)(model, x, digits=digits, unknown=unknown)
+        work: Any = (explaining.brute_force if brute_force else explaining.explain)(
+            model, x, digits=digits, unknown=unknown
+        )
         if cell:
             lines = [line for text in cell for line in work.cell(*_place(text, model)).split("\n")]
             text = "\n".join(lines) if to == "text" else (as_latex if to == "latex" else as_markdown)([Lines(lines)])
