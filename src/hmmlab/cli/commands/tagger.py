@@ -36,8 +36,10 @@ def train(
     encoding: Encoding = None,
 ) -> None:
     """Learn a tagger from tagged sentences."""
+    from hmmlab.tagging import Tagger
+
     _spare(files, output)
-    tagger = hl.Tagger.train(_tagged(files, column, format, encoding), column=column)
+    tagger = Tagger.train(_tagged(files, column, format, encoding), column=column)
     tagger.save(output)
     say(f"wrote {output}: {repr(tagger)[1:-1]}")
 
@@ -62,11 +64,12 @@ def tag(
     threads: Threads = None,
 ) -> None:
     """Tag words. CoNLL-U comes back with only its tags changed, and other input as a word and its tag a line."""
+    from hmmlab.tagging import Tagger
     from hmmlab.tagging.corpus import as_columns, as_conllu, read_corpus
     from hmmlab.tagging.sentences import cut
 
     _spare([str(tagger), *(files or [])], output)
-    model = hl.Tagger.load(tagger)
+    model = Tagger.load(tagger)
     column = column or model.column
     corpora = [read_corpus(file, column, format, encoding, set(model.tags)) for file in files or ["-"]]
     conllu = any(corpus.format == "conllu" for corpus in corpora) or (output and ".conllu" in output.suffixes)
@@ -96,7 +99,9 @@ def evaluate(
     """Print a tagger's accuracy, overall and on known and unknown words, and its commonest confusions."""
     from json import dumps
 
-    model = hl.Tagger.load(tagger)
+    from hmmlab.tagging import Tagger
+
+    model = Tagger.load(tagger)
     with hl.using(threads=threads):
         result = model.evaluate(_tagged(files, column or model.column, format, encoding))
     print(dumps(vars(result) | {"confusions": [row._asdict() for row in result.confusions]}) if json else result)

@@ -11,7 +11,7 @@ import numpy as np
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.engine.compiler import inline
 from hmmlab.engine.lattice.guesser import MOST_CANDIDATES, guess, new_ballot, nominate
-from hmmlab.engine.lattice.keys import ENTRY, bounds, get
+from hmmlab.engine.lattice.keys import ENTRY, ZERO, bounds, get
 from hmmlab.engine.lattice.spelling import MOST_CLUES, Spelling, as_text, clues, family_key, is_capitalised, next_word
 from hmmlab.engine.lattice.transitions import (
     BOUNDARY,
@@ -58,7 +58,7 @@ def _trellis(tables: Tables, text: Ints, begin: int, length: int) -> tuple[Ints,
     words, known, clue_spans, weights, spelling, nodes, n_tags = tables
     first, candidates = np.zeros(length + 3, np.int64), np.empty(2 + length * MOST_CANDIDATES, ENTRY)
     ballot, spans = new_ballot(n_tags), np.empty(MOST_CLUES, np.int64)
-    k = 1
+    k = ZERO + 1
     for i in range(1, length + 1):
         first[i] = k
         key, end = next_word(text, begin)
@@ -68,7 +68,7 @@ def _trellis(tables: Tables, text: Ints, begin: int, length: int) -> tuple[Ints,
                 candidates[k] = known[entry]
                 k += 1
         else:
-            count = clues(spelling, text, begin, end, -1, spans)
+            count = clues(spelling, text, begin, end, ZERO - 1, spans)
             for j in range(count):
                 spans[j] = get(clue_spans, spans[j])
             family = get(spelling.numbers, family_key(spelling.characters, text, begin, end))
@@ -109,7 +109,8 @@ def _forward(nodes: Array, first: Ints, candidates: Array, summing: bool) -> tup
                 while k < starts[i] and cells[k]["c"] == b:
                     before = Context(cells[k]["bc_state"], cells[k]["bc_tag"])
                     score = cells[k]["score"] * after_two(nodes, before, state, by_tag, by_state)
-                    best, source, total, k = max(best, score), k if score > best else source, total + score, k + 1
+                    source = k if score > best else source
+                    best, total, k = max(best, score), total + score, k + 1
                 cell = cells[end]
                 cell["b"], cell["c"], cell["source"] = b, c, source
                 cell["score"] = (total if summing else best) * kind * candidates[c]["value"]
@@ -125,7 +126,7 @@ def _forward(nodes: Array, first: Ints, candidates: Array, summing: bool) -> tup
 
 def viterbi(tables: Tables, content: bytes, breaks: Ints, out: Ints) -> None:
     """Write the tags on each sentence's most probable path. `breaks` counts the words before all but the first."""
-    text, begin, done = as_text(content), 0, 0
+    text, begin, done = as_text(content), ZERO, ZERO
     for sentence in range(len(breaks) + 1):
         length = (breaks[sentence] if sentence < len(breaks) else len(out)) - done
         first, candidates, begin = _trellis(tables, text, begin, length)
@@ -141,20 +142,24 @@ def viterbi(tables: Tables, content: bytes, breaks: Ints, out: Ints) -> None:
 def posterior(tables: Tables, content: bytes, length: int) -> tuple[Ints, Array, Floats]:
     """Where each word's candidates start, the candidates, and P(candidate | the sentence)."""
     nodes = tables.nodes
-    first, candidates, _ = _trellis(tables, as_text(content), 0, length)
+    first, candidates, _ = _trellis(tables, as_text(content), ZERO, length)
     starts, cells = _forward(nodes, first, candidates, True)
     backward, shares = np.zeros(starts[-1]), np.zeros(first[-1])
     backward[starts[-2] :] = 1
     for i in range(length, 0, -1):
+        k = starts[i]
         for after in range(starts[i + 1], starts[i + 2]):
             b, c = cells[after]["b"], candidates[cells[after]["c"]]
             state, context = c["column"], context_of(nodes, candidates[b]["column"])
             by_tag, by_state, kind = after_one(nodes, context, state, priors(nodes, state))
             onward = kind * c["value"] * backward[after]
-            for k in range(starts[i], starts[i + 1]):
+            if k == starts[i + 1] or cells[k]["c"] > b:  # the cells of each c come in order of b: one sweep serves all
+                k = starts[i]
+            while k < starts[i + 1] and cells[k]["c"] <= b:
                 if cells[k]["c"] == b:
                     before = Context(cells[k]["bc_state"], cells[k]["bc_tag"])
                     backward[k] += after_two(nodes, before, state, by_tag, by_state) * onward
+                k += 1
         total = 0.0
         for k in range(starts[i], starts[i + 1]):
             total += cells[k]["score"] * backward[k]

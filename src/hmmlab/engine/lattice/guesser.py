@@ -10,7 +10,7 @@ import numpy as np
 
 from hmmlab.arrays import Array, Ints
 from hmmlab.engine.compiler import inline, jit
-from hmmlab.engine.lattice.keys import bounds
+from hmmlab.engine.lattice.keys import ZERO, bounds
 from hmmlab.engine.lattice.transitions import TAG_BITS, priors
 
 MOST_CANDIDATES = 32
@@ -47,7 +47,7 @@ def _add(ballot: Ballot, count: int, tag: int, amount: float) -> int:
 @inline
 def guess(weights: Array, spans: Ints, ballot: Ballot) -> int:
     """Fill the ballot with P(tag | clues), from the spans of the clues' weights. Returns the number of tags."""
-    count = 0
+    count = ZERO
     for span in spans:
         for k in range(*bounds(span)):
             count = _add(ballot, count, weights[k]["column"], weights[k]["value"])
@@ -123,7 +123,7 @@ def descend(weights: Array, examples: Examples, order: Ints) -> None:
 def lexicon(weights: Array, examples: Examples, kinds: Ints, nodes: Array, out: Array) -> Ints:
     """Write each word's candidates, from the tags that it had and those that it looks like. Returns how many."""
     clues, spans, counts, n_tags = examples
-    ballot, sizes, end = new_ballot(n_tags), np.empty(len(kinds), np.int32), 0
+    ballot, sizes, end = new_ballot(n_tags), np.empty(len(kinds), np.int32), ZERO
     for word in range(len(kinds)):
         count = guess(weights, clues[word], ballot)
         for k in range(*bounds(spans[word])):

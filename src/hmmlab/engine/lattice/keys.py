@@ -1,5 +1,7 @@
 """Tables that kernels can search by 64-bit keys."""
 
+from typing import cast
+
 import numpy as np
 
 from hmmlab.arrays import Ints
@@ -8,6 +10,9 @@ from hmmlab.engine.compiler import inline, jit
 _ODD = -0x61C8864680B583EB  # 2^64 over the golden ratio, which sends neighbours far apart
 ENTRY = np.dtype([("column", "<i4"), ("value", "<f4")])  # of a sparse matrix
 _SIZE_BITS = 16
+
+ZERO = cast(int, np.int64(0))
+"""What a counter starts from. Numba takes a plain 0 for a type of its own, and compiles each helper twice."""
 
 
 def spans_of(sizes: Ints) -> Ints:

@@ -12,7 +12,7 @@ import numpy as np
 
 from hmmlab.arrays import Array, Ints
 from hmmlab.engine.compiler import inline, jit
-from hmmlab.engine.lattice.keys import get, hashed, mix
+from hmmlab.engine.lattice.keys import ZERO, get, hashed, mix
 
 UPPER, LOWER, CASELESS, DIGIT, PUNCTUATION, SYMBOL = range(6)
 _SORTS = {"Lu": UPPER, "Lt": UPPER, "Ll": LOWER, "L": CASELESS, "M": CASELESS, "N": DIGIT, "P": PUNCTUATION}
@@ -92,7 +92,7 @@ def family_key(table: Ints, text: Ints, begin: int, end: int) -> int:
 def identify(table: Ints, content: bytes, count: int) -> Ints:
     """(3, count): each word's key, its family's key, and whether it is capitalised."""
     out = np.empty((3, count), np.int64)
-    text, begin = as_text(content), 0
+    text, begin = as_text(content), ZERO
     for i in range(count):
         out[0, i], end = next_word(text, begin)
         out[1, i], out[2, i] = family_key(table, text, begin, end), is_capitalised(table, text, begin)
@@ -157,7 +157,7 @@ def clues(spelling: Spelling, text: Ints, begin: int, end: int, word: int, out: 
 def all_clues(spelling: Spelling, content: bytes, count: int) -> Ints:
     """(count, MOST_CLUES): the clues of the known words, which `text` lists in order; then zeros."""
     out = np.zeros((count, MOST_CLUES), np.int64)
-    text, begin = as_text(content), 0
+    text, begin = as_text(content), ZERO
     for word in range(count):
         end = next_word(text, begin)[1]
         clues(spelling, text, begin, end, word, out[word])
