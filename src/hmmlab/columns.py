@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hmmlab.arrays import Array, Floats, Ints
+from hmmlab.engine.tensors import host
 from hmmlab.errors import InputError, StepError
 
 _CHUNK = 2**20  # steps at a time, where NumPy would otherwise widen them all to 64 bits
@@ -139,7 +140,7 @@ def plain(x: Any) -> Values:
     if is_table(x):
         return _from_table(x)
     if hasattr(x, "__array__") and np.ndim(x):
-        return np.asarray(x)
+        return np.asarray(host(x))
     if isinstance(x, Iterable) and not isinstance(x, set | frozenset | np.ndarray):
         return objects(list(x))
     raise InputError(f"a sequence is a list, a string, an array, a Series or a data frame, not {quote(x)}")

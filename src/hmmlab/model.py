@@ -12,7 +12,8 @@ from hmmlab.columns import Frame, quote
 from hmmlab.display import Displayed
 from hmmlab.emissions.base import Encoded, Family
 from hmmlab.emissions.independent import Independent
-from hmmlab.engine.inputs import Chain
+from hmmlab.engine.inputs import Chain, Evidence, data_of, with_data
+from hmmlab.engine.tensors import beside
 from hmmlab.errors import InputError, StepError
 from hmmlab.files import PathLike
 from hmmlab.observed import Observed
@@ -133,24 +134,33 @@ class HMM(Displayed):
         except StepError as error:
             raise located(error, sequences, many) from None
 
-    def observe(self, x: Any, unknown: str = "error") -> Observed:
-        """The data as the engine takes it."""
+    def observe(self, x: Any, unknown: str = "error", *, in_place: bool = False) -> Observed:
+        """The data as the engine takes it: on the host or, if `in_place`, on the GPU that holds it."""
         sequences, many = read(x, vectors=bool(self._emissions.shape))
+        if in_place and sequences.tensor is not None:
+            return Observed(sequences, many, self._on_gpu(sequences, many, unknown))
         return Observed(sequences, many, self._emissions.evidence(self.encode_sequences(sequences, many, unknown)))
+
+    def _on_gpu(self, sequences: Sequences, many: bool, unknown: str) -> Evidence:
+        checks.one_of(unknown, "unknown", ["error", "missing"])
+        if encoded := self._emissions.encode_tensor(sequences.tensor):
+            return self._emissions.evidence(encoded)
+        evidence = self._emissions.evidence(self.encode_sequences(sequences, many, unknown))
+        return with_data(evidence, beside(sequences.tensor, data_of(evidence)))
 
     def log_likelihood(self, x: Any, *, unknown: str = "error") -> Any:
         """log P(x): a float, or an array for many sequences. It is -inf for an impossible sequence."""
-        seen = self.observe(x, unknown)
+        seen = self.observe(x, unknown, in_place=True)
         return seen.per_sequence(engine.log_likelihood(self._chain, seen.evidence, seen.sequences.offsets))
 
     def filter(self, x: Any, *, unknown: str = "error") -> Any:
         """(T, K): P(state at t | x up to t). End probabilities play no part."""
-        seen = self.observe(x, unknown)
+        seen = self.observe(x, unknown, in_place=True)
         return seen.per_step(seen.run(engine.filtered, self._chain.unending)[1])
 
     def posterior(self, x: Any, *, unknown: str = "error") -> Any:
         """(T, K): P(state at t | all of x)."""
-        seen = self.observe(x, unknown)
+        seen = self.observe(x, unknown, in_place=True)
         return seen.per_step(seen.run(engine.posterior, self._chain)[1])
 
     def pair_posterior(self, x: Any, *, unknown: str = "error") -> Any:
@@ -159,7 +169,7 @@ class HMM(Displayed):
 
     def viterbi(self, x: Any, *, unknown: str = "error") -> Path:
         """The most probable path. Ties go to the lowest final state, then to the lowest predecessor."""
-        seen = self.observe(x, unknown)
+        seen = self.observe(x, unknown, in_place=True)
         log_probs, states = seen.run(engine.viterbi, self._chain)
         return Path(seen.per_step(states), self._names, seen.per_sequence(log_probs))
 

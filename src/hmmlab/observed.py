@@ -6,7 +6,8 @@ import numpy as np
 
 from hmmlab import engine
 from hmmlab.arrays import Array, Floats
-from hmmlab.engine.inputs import Chain, Evidence, part
+from hmmlab.engine.inputs import Chain, Evidence, data_of, part
+from hmmlab.engine.tensors import beside, is_tensor
 from hmmlab.errors import ImpossibleError
 from hmmlab.sequences import Sequences
 
@@ -17,6 +18,8 @@ class Observed(NamedTuple):
     evidence: Evidence
 
     def per_sequence(self, numbers: Floats) -> Any:
+        if self.sequences.tensor is not None and is_tensor(data := data_of(self.evidence)):
+            return beside(data, numbers if self.many else numbers[0])
         return numbers if self.many else float(numbers[0])
 
     def per_step(self, steps: Array) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmmlab.arrays import Ints
+from hmmlab.engine.tensors import host
 from hmmlab.sequences import Sequences, read
 from hmmlab.vocabulary import Vocabulary
 
@@ -40,7 +41,7 @@ class Runs(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _States:
     states: Any
-    """Each step's state, as an int32 code: an array, or `Sequences` for many."""
+    """Each step's state, as an int32 code: an array (a tensor, for data on a GPU), or `Sequences` for many."""
     names: Vocabulary = field(repr=False)
 
     @cached_property
@@ -48,7 +49,7 @@ class _States:
         """Each step's state, by name."""
         if isinstance(self.states, Sequences):
             return self.states.like(self.names.decode(np.asarray(self.states.values)))
-        return self.names.decode(self.states)
+        return self.names.decode(host(self.states))
 
     def runs(self) -> Runs:
         """The segments as arrays, which suits millions of them."""

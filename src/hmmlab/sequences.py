@@ -2,7 +2,9 @@
 
 import itertools
 import operator
+import sys
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +23,7 @@ from hmmlab.columns import (
     plain,
     quote,
 )
+from hmmlab.engine.tensors import Tensor, host, on_device
 from hmmlab.errors import InputError, StepError
 
 
@@ -34,8 +37,8 @@ class Sequences:
         names: One for each sequence, used in segments and error messages.
     """
 
-    values: Values
-    """The steps of all sequences, each sequence in the order of time."""
+    tensor: Tensor = None
+    """The `values`, if they are on a GPU."""
     offsets: Ints
     """Sequence i is `values[offsets[i]:offsets[i + 1]]`."""
     names: Sequence[Any] | None = None
@@ -50,7 +53,7 @@ class Sequences:
             raise InputError(
                 "Sequences takes several sequences: write Sequences([x]), or Sequences.from_frame(frame, by=...)"
             )
-        if type(sequences) is np.ndarray and sequences.ndim > 1:
+        if (type(sequences) is np.ndarray or on_device(sequences)) and np.ndim(sequences) > 1:  # type: ignore[arg-type]
             count, length, *rest = sequences.shape
             self._fill(sequences.reshape(count * length, *rest), np.full(count, length), names)
             return
@@ -61,6 +64,8 @@ class Sequences:
             values = plain("".join(parts))
         elif kinds <= {list, tuple}:
             values = objects(list(itertools.chain.from_iterable(parts)))
+        elif all(map(on_device, parts)) and len({(x.device, x.dtype, x.ndim and x.shape[1:]) for x in parts}) == 1:
+            values = sys.modules["torch"].cat([_steps(part) for part in parts])
         else:
             parts = [plain(part) for part in parts]
             values = concatenate(parts)
@@ -71,12 +76,24 @@ class Sequences:
             raise InputError(f"there are {len(names):,} names for {len(lengths):,} sequences")
         offsets = np.zeros(len(lengths) + 1, np.int64)
         np.cumsum(lengths, out=offsets[1:])
-        self.values, self.offsets, self.names = values, frozen(offsets), names
+        self.offsets, self.names = frozen(offsets), names
+        self._hold(values)
+
+    def _hold(self, steps: Values) -> None:
+        if on_device(steps):
+            self.tensor = steps
+        else:
+            self.values = steps
+
+    @cached_property
+    def values(self) -> Values:
+        """The steps of all sequences, each in the order of time. A `tensor` is copied when this is first read."""
+        return host(self.tensor)
 
     @classmethod
     def from_lengths(cls, values: Any, lengths: Any, *, names: Sequence[Any] | None = None) -> Self:
         """Sequences from their steps laid end to end, and the length of each."""
-        steps, sizes = plain(values), np.asarray(lengths)
+        steps, sizes = _steps(values), np.asarray(host(lengths))
         whole = sizes.dtype.kind in "iu" or (sizes.dtype.kind == "f" and (sizes == np.floor(sizes)).all())
         if sizes.ndim != 1 or not whole or sizes.min(initial=0) < 0:
             raise InputError(f"the lengths must be whole numbers, 0 or more, not [{listing(sizes.ravel())}]")
@@ -118,7 +135,10 @@ class Sequences:
     def like(self, values: Values) -> Self:
         """The same sequences with other steps, such as a result for each."""
         other = type(self).__new__(type(self))
-        vars(other).update(vars(self), values=values)
+        vars(other).update(vars(self))
+        for stale in ("values", "tensor"):
+            vars(other).pop(stale, None)
+        other._hold(values)
         return other
 
     def take(self, indices: Any) -> Self:
@@ -126,7 +146,8 @@ class Sequences:
         indices = np.arange(len(self))[indices]
         lengths = self.lengths[indices]
         names = None if self.names is None else [self.names[i] for i in indices]
-        return self.from_lengths(self.values[spans(self.offsets[indices], lengths)], lengths, names=names)
+        steps = self.values if self.tensor is None else self.tensor
+        return self.from_lengths(steps[spans(self.offsets[indices], lengths)], lengths, names=names)
 
     def align(self, other: Any, what: str) -> Values:
         """Something for each step, given as many sequences or by the input's rows, in the order of `values`."""
@@ -155,13 +176,16 @@ class Sequences:
         if isinstance(i, slice):
             return self.take(i)
         i = range(len(self))[operator.index(i)]
+        if self.tensor is not None:
+            return self.tensor[self.offsets[i] : self.offsets[i + 1]]
         steps = self.values[self.offsets[i] : self.offsets[i + 1]]
         if isinstance(steps, Frame):
             return {name: np.asarray(steps.column(name)) for name in steps.names}
         return np.asarray(steps)
 
     def __iter__(self) -> Iterator[Any]:
-        whole = self.like(self.values[:]) if isinstance(self.values, Frame) else self  # converts each column once
+        # A frame's columns are converted once.
+        whole = self.like(self.values[:]) if self.tensor is None and isinstance(self.values, Frame) else self
         return map(whole.__getitem__, range(len(self)))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -173,7 +197,12 @@ class Sequences:
         return restored
 
     def __repr__(self) -> str:
-        return f"<Sequences: {len(self):,} sequences, {len(self.values):,} steps>"
+        return f"<Sequences: {len(self):,} sequences, {self.offsets[-1]:,} steps>"
+
+
+def _steps(x: Any) -> Values:
+    """One sequence's observations, left on the GPU if they are there."""
+    return x.detach() if on_device(x) and x.ndim else plain(x)
 
 
 def _as_list(names: Any) -> list[Any]:
@@ -237,7 +266,7 @@ def _sorted_rows(groups: Ints, times: Array | None) -> Ints | None:
 def one(x: Any) -> Sequences:
     """A single sequence."""
     self = Sequences.__new__(Sequences)
-    self.values = values = plain(x)
+    self._hold(values := _steps(x))
     self.offsets = np.array((0, len(values)))
     return self
 

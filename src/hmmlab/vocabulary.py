@@ -11,6 +11,7 @@ import numpy as np
 from hmmlab.arrays import Array, Ints
 from hmmlab.columns import Column, Frame, Labels, Values, as_labels, is_missing, listing, objects, quote
 from hmmlab.engine.recode import index_type, recode
+from hmmlab.engine.tensors import Tensor, beside
 from hmmlab.errors import InputError, StepError
 
 _SHORT = 128  # steps that a dictionary codes sooner than NumPy gets going
@@ -103,6 +104,14 @@ class Vocabulary:
                 raise self._stranger(column, int(codes.argmax()))
             np.minimum(codes, self.missing, out=codes)
         return codes
+
+    def encode_tensor(self, x: Tensor) -> Tensor | None:
+        """The codes on x's own device; None, unless it is one column of known whole numbers."""
+        if x.shape[1:] not in ((), (1,)) or x.is_floating_point() or x.is_complex() or not self._numbers:
+            return None
+        low, lookup = self._numbers
+        codes = beside(x, lookup[:-1])[(x.ravel().long() - low).clamp_(-1, len(lookup) - 2)]  # both ends are unknown
+        return None if (codes == self._unknown).any() else codes
 
     def _stranger(self, column: Column, position: int) -> StepError:
         name = np.asarray(column[position : position + 1])[0]

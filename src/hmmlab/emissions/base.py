@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from hmmlab.emissions.estimates import Rules
 from hmmlab.emissions.marginals import Marginals
 from hmmlab.engine.inputs import Computed, Evidence, Statistics, Table, Tabulated
 from hmmlab.engine.recode import FEW
+from hmmlab.engine.tensors import Tensor, as_floats, is_tensor
 from hmmlab.errors import InputError, StepError
 
 FAMILIES: dict[str, type["Family"]] = {}
@@ -55,8 +56,11 @@ class Family(ABC):
     """Whether the methods cope with NaN. If not, they never see a step with a missing value."""
     PRIORS: ClassVar[bool] = False
     """Whether `reestimate` heeds `rules.prior`."""
+    TENSORS: ClassVar[bool] = False
+    """Whether `log_density`, `statistics` and `invalid` take tensors on a GPU too. Needs GAPS; is not inherited."""
 
     def __init_subclass__(cls) -> None:
+        cls.TENSORS = vars(cls).get("TENSORS", False)
         if "name" in vars(cls):
             FAMILIES[cls.name] = cls
 
@@ -139,7 +143,7 @@ class Family(ABC):
 
     def invalid(self, x: Array) -> tuple[Bools, str]:
         """The entries that cannot be observed in any state, and what they should be. NaN is allowed."""
-        return np.isinf(x), "a finite number"
+        return cast(Tensor, x).isinf() if is_tensor(x) else np.isinf(x), "a finite number"
 
     def encode(self, values: Values, unknown: str = "error") -> Encoded:
         x = as_numbers(values)
@@ -162,6 +166,11 @@ class Family(ABC):
                 raise StepError(f"{chunk[bad][0]:g} is not {should_be}", position)
         return encoded
 
+    def encode_tensor(self, x: Tensor) -> Encoded | None:
+        """A short cut to `encode` that leaves x on its GPU. None sends it the long way, which names what is wrong."""
+        fits = self.TENSORS and x.shape[1:] == self.shape and not x.is_complex()
+        return Encoded(x) if fits and not self.invalid(x)[0].any() else None
+
     def tabulate(self, x: Array, steps: int | None = None) -> Encoded:
         """Discrete observations as a table, if few are distinct for data of so many steps: by default, x's."""
         steps = len(x) if steps is None else steps
@@ -173,12 +182,12 @@ class Family(ABC):
 
     def evidence(self, encoded: Encoded) -> Evidence:
         if encoded.rows is None:
-            return Computed(encoded.values, self.score)
+            return Computed(encoded.values, self.score, self.TENSORS)
         return Tabulated(Table(encoded.values, self.score(encoded.values)), encoded.rows)
 
     def score(self, x: Array) -> Floats:
         """`log_density`, for observations of any numeric type that may be missing."""
-        x = x.astype(np.float64, copy=False)
+        x = as_floats(x)
         if self.GAPS:
             return self.log_density(x)
         seen, logs = complete(x), np.zeros((len(x), self.n_states), order="F")
@@ -207,7 +216,7 @@ class Family(ABC):
 
     def collect(self, x: Array, weights: Floats) -> Statistics:
         """`statistics`, for observations of any numeric type that may be missing."""
-        x = x.astype(np.float64, copy=False)
+        x = as_floats(x)
         return self.statistics(x, weights) if self.GAPS else self.statistics(x[seen := complete(x)], weights[seen])
 
     def update(self, statistics: Statistics, rules: Rules = Rules()) -> Self:  # noqa: B008

@@ -13,6 +13,7 @@ from hmmlab.emissions.base import Encoded, Family
 from hmmlab.emissions.estimates import Rules, free_shares, shares
 from hmmlab.emissions.marginals import Codes
 from hmmlab.engine.inputs import Evidence, Statistics, Table, Tabulated
+from hmmlab.engine.tensors import Tensor
 from hmmlab.errors import InputError
 from hmmlab.vocabulary import Vocabulary, single_column
 
@@ -100,6 +101,10 @@ class Categorical(Proportions):
 
     def encode(self, values: Values, unknown: str = "error") -> Encoded:
         return Encoded(self._table.values, self.vocabulary.encode(values, unknown))
+
+    def encode_tensor(self, x: Tensor) -> Encoded | None:
+        codes = self.vocabulary.encode_tensor(x)
+        return None if codes is None else Encoded(self._table.values, codes)
 
     def _is_table(self, x: Array) -> bool:
         return len(x) == len(self.symbols) + 1 and (x is self._table.values or bool((x == self._table.values).all()))

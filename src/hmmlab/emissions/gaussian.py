@@ -1,5 +1,6 @@
 """Normally distributed numbers or vectors."""
 
+import importlib
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, Self
@@ -15,6 +16,7 @@ from hmmlab.emissions.marginals import Normals
 from hmmlab.emissions.moments import Moments, correlations, degenerate, diagonals, floored
 from hmmlab.emissions.priors import NormalWishart
 from hmmlab.engine.inputs import Statistics
+from hmmlab.engine.tensors import host, is_tensor
 from hmmlab.errors import InputError
 
 
@@ -31,7 +33,7 @@ class Gaussian(Family):
 
     name = "gaussian"
     SETTINGS = ("constraint",)
-    GAPS = PRIORS = True
+    GAPS = PRIORS = TENSORS = True
 
     def __init__(
         self, means: Any, variances: Any = None, *, covariances: Any = None, constraint: str | None = None
@@ -65,12 +67,11 @@ class Gaussian(Family):
         return _whitening(self.spreads)
 
     def log_density(self, x: Array) -> Floats:
-        from hmmlab.engine.cpu.quadratic import forms
-
         x, means = as_matrix(x), as_matrix(self.means)
-        if not self.full or not np.isnan(x).any():
-            return forms(x, means, *self._whitening)
-        logs = np.zeros((len(x), self.n_states), order="F")
+        if not self.full or not (x != x).any():
+            return _kernels(x).forms(x, means, *self._whitening)
+        x, logs = host(x), np.zeros((len(x), self.n_states), order="F")
+        forms = _kernels(x).forms
         for rows, seen in _patterns(x):
             logs[rows] = forms(x[rows][:, seen], means[:, seen], *_whitening(self.spreads[:, seen][:, :, seen]))
         return logs
@@ -95,11 +96,11 @@ class Gaussian(Family):
         return constants - np.vecdot(z, z)
 
     def statistics(self, x: Array, weights: Floats) -> Statistics:
-        from hmmlab.engine.cpu.quadratic import moments
-
         x = as_matrix(x)
-        if not self.full or not np.isnan(x).any():
-            return (Moments(*moments(x, weights, full=self.full)),)
+        if not self.full or not (x != x).any():
+            return (Moments(*_kernels(x).moments(x, weights, full=self.full)),)
+        x, weights = host(x), host(weights)
+        moments = _kernels(x).moments
         total = Moments(*moments(x[:0], weights[:0], full=True))
         for rows, seen in _patterns(x):
             total += self._completed(Moments(*moments(x[rows][:, seen], weights[rows], full=True)), seen)
@@ -241,6 +242,11 @@ def checked_spreads(
                 f"covariances{np.argwhere(bad.reshape(counts))[0].tolist()} is not symmetric and positive definite"
             )
     return frozen(spreads)
+
+
+def _kernels(x: Array) -> Any:
+    """The `quadratic` module of the device that x is on."""
+    return importlib.import_module(f"hmmlab.engine.{'cuda' if is_tensor(x) else 'cpu'}.quadratic")
 
 
 def _whitening(spreads: Floats) -> tuple[Floats, Floats]:

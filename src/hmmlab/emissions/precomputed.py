@@ -10,6 +10,7 @@ from hmmlab.columns import Values
 from hmmlab.emissions.base import Family, complete
 from hmmlab.emissions.estimates import Rules
 from hmmlab.engine.inputs import Statistics
+from hmmlab.engine.tensors import Tensor, is_tensor
 from hmmlab.errors import InputError
 
 
@@ -23,7 +24,7 @@ class Precomputed(Family):
     name = "precomputed"
     PARAMETERS = ()
     SETTINGS = ("states",)
-    GAPS = PRIORS = True
+    GAPS = PRIORS = TENSORS = True
 
     def __init__(self, states: int) -> None:
         self.states = checks.whole(states, "states", 1)
@@ -47,6 +48,9 @@ class Precomputed(Family):
         return x == np.inf, "a log-likelihood"
 
     def log_density(self, x: Array) -> Floats:
+        if is_tensor(x):
+            tensor: Tensor = x
+            return tensor.masked_fill(tensor.isnan().any(1, keepdim=True), 0)
         return np.where(complete(x)[:, None], x, 0) if np.isnan(x).any() else x
 
     def statistics(self, x: Array, weights: Floats) -> Statistics:

@@ -58,6 +58,8 @@ class Job(Protocol):
     chains: int  # the fewest pieces that keep the device busy
     worth_cutting: float  # the steps of a sequence from which cuts repay their cost
     transfer: int  # transfer matrices pay while they multiply the longest sequence's work by less than this
+    shortest_transfer: int  # the fewest steps of a piece that is worth a transfer matrix
+    patience: float  # the longest warm-up that is worth looking for
 
     def sweep(self, pieces: Pieces, seams: Seams, ids: Ints | None = None, *, reverse: bool = False) -> None:
         """Run the forward recursion on some of the pieces, or on all, and fill in their seams."""
@@ -101,12 +103,12 @@ def divide(job: Job, offsets: Ints, without: Ints | None = None) -> Iterator[Par
     if transfer and job.size * total <= 10 * job.worth_cutting:  # the matrices cost less than finding out
         warm_up = None
     else:
-        warm_up = _forgetting(job, int(begin[length.argmax()]), longest, min(longest // 16, limit // 2))
+        warm_up = _forgetting(job, int(begin[length.argmax()]), longest, min(longest // 16, limit // 2, job.patience))
     share = total // job.chains + 1
     if warm_up is not None:
         size = min(limit, max(cached, 16 * warm_up), max(share, 2 * warm_up))
     else:
-        size = min(limit, max(share, SHORTEST_CUT) if transfer else longest)
+        size = min(limit, max(share, job.shortest_transfer) if transfer else longest)
     if total >= job.chains * size:  # a whole number of rounds of all the lanes
         size = math.ceil(total / (job.chains * math.ceil(total / (job.chains * size))))
     long = length > size + 1
@@ -152,7 +154,7 @@ def _guesses(job: Job, begin: Ints, length: Ints, reverse: bool = False) -> Floa
     return _normalised(_exits(job, whole(begin, length), np.zeros((1, job.size)), reverse).exits)[0]
 
 
-def _forgetting(job: Job, begin: int, length: int, most: int) -> int | None:
+def _forgetting(job: Job, begin: int, length: int, most: float) -> int | None:
     """The steps after which a guess should have met the true vector, judged at four places of a sequence."""
     places = begin + np.arange(1, 5).repeat(2) * ((length - 1) // 4)
     steps = FIRST_WARM_UP

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from hmmlab.arrays import Array, Floats, Ints, log
+from hmmlab.engine.tensors import host
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -120,9 +121,28 @@ class Computed(NamedTuple):
 
     values: Array
     log_density: Callable[[Array], Floats]
+    portable: bool = False
+    """Whether `log_density`, and the E-step's `collect`, also take tensors on a GPU."""
 
 
 Evidence: TypeAlias = Tabulated | Computed
+"""Its `rows` or `values` must not change, as a GPU keeps its copy. They may be a tensor that is already there."""
+
+
+def data_of(evidence: Evidence) -> Array:
+    """The array that has a row for each step."""
+    return evidence.rows if isinstance(evidence, Tabulated) else evidence.values
+
+
+def with_data(evidence: Evidence, data: Array) -> Evidence:
+    """The same kind of evidence, from other steps."""
+    if isinstance(evidence, Tabulated):
+        return Tabulated(evidence.table, data)
+    return Computed(data, evidence.log_density, evidence.portable)
+
+
+def on_host(evidence: Evidence) -> Evidence:
+    return with_data(evidence, host(data_of(evidence)))
 
 
 def logs_at(evidence: Evidence, steps: slice | Ints) -> Floats:
@@ -134,9 +154,7 @@ def logs_at(evidence: Evidence, steps: slice | Ints) -> Floats:
 
 def part(evidence: Evidence, steps: slice | Ints) -> Evidence:
     """The evidence of some steps."""
-    if isinstance(evidence, Tabulated):
-        return Tabulated(evidence.table, evidence.rows[steps])
-    return Computed(evidence.values[steps], evidence.log_density)
+    return with_data(evidence, data_of(evidence)[steps])
 
 
 class Counts(NamedTuple):

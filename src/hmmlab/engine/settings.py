@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hmmlab.errors import InputError
 
-DEVICES = ("cpu",)
+DEVICES = ("cpu", "cuda")
 
 
 class Settings(NamedTuple):
@@ -31,7 +31,7 @@ def thread_count() -> int:
 
 @contextlib.contextmanager
 def using(*, threads: int | None = None, device: str | None = None) -> Iterator[None]:
-    """Run the calls inside on this many threads, or on this device.
+    """Run the calls inside on this many threads, or on this device: "cpu", or "cuda" for an NVIDIA GPU.
 
     What is left out stays as it was: at first, every usable core of the CPU. The number of threads
     never changes a result, not even in the last bit.
@@ -40,6 +40,10 @@ def using(*, threads: int | None = None, device: str | None = None) -> Iterator[
         raise InputError(f"threads must be a whole number, 1 or more, not {threads!r}")
     if device is not None and device not in DEVICES:
         raise InputError(f"device must be {' or '.join(map(repr, DEVICES))}, not {device!r}")
+    if device == "cuda":
+        from hmmlab.engine.cuda.device import place
+
+        place()  # refuses now if there is no GPU
     token = _current.set(Settings(threads or current().threads, device or current().device))
     try:
         yield

@@ -16,7 +16,7 @@ from hmmlab.engine.cpu.forward import forward
 from hmmlab.engine.cpu.group import Block, Variant
 from hmmlab.engine.cpu.numbers import Best, Number, Real, Wide
 from hmmlab.engine.cpu.operators import LANES, Dense, Sparse, choose, moves_of
-from hmmlab.engine.cuts import NO_ROWS, Pieces, Seams
+from hmmlab.engine.cuts import NO_ROWS, SHORTEST_CUT, Pieces, Seams
 from hmmlab.engine.inputs import Chain, Evidence, Tabulated
 from hmmlab.engine.threads import checkpoint, spread
 
@@ -52,6 +52,8 @@ class Job:
 
     chains = 2 * LANES
     transfer = 12
+    shortest_transfer = SHORTEST_CUT
+    patience = math.inf
 
     def __init__(self, chain: Chain, evidence: Evidence, number: type[Number] = Real, passes: int = 1) -> None:
         self.chain, self.evidence, self.number, self.passes = chain, evidence, number, passes
