@@ -157,6 +157,19 @@ def test_fit_writes_a_report(run):
     assert "loaded" in Path("page.html").read_text()
 
 
+def test_a_cluster_gives_the_same_answers(run, trials):
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 2, "processes": False, "protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": None}
+    fit = "fit trials.csv --by who -c count:poisson --states 2 --restarts 2 -o m.json --json"
+    with distributed.LocalCluster(**options) as cluster:
+        there = f"--scheduler {cluster.scheduler_address}"
+        for line in fit, "score m.json trials.csv --by who --json":
+            assert run(f"{line} {there}").json["log_likelihood"] == pytest.approx(run(line).json["log_likelihood"])
+        assert run(f"decode m.json trials.csv --by who -o states.csv {there}").status == 0
+    rows = [row for path in sorted(Path().glob("states*.csv")) for row in csv.DictReader(path.read_text().splitlines())]
+    assert rows == run("decode m.json trials.csv --by who").rows
+
+
 def test_ctrl_c_saves_the_best_model_so_far(run, monkeypatch):
     from hmmlab.learning.constraints import Constraints
 

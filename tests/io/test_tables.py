@@ -99,6 +99,7 @@ def test_the_header_is_told_from_the_data(file, text, expected):
     [
         (CLEAN + "Total,,1199.375\n", "line 6: 'Total' begins a row of totals"),
         (CLEAN.replace("1200\n", "1200\nSubtotal,x,1\n"), "line 5: 'Subtotal'"),
+        (HEADER + "-,,deg C\n" + BODY, "line 2: skipped a row with no numbers"),
         (CLEAN + "\nSource: the roof\n", "line 7: skipped 1 row of notes"),
         (CLEAN.replace("1200\n", "1200\n" + HEADER), "line 5: skipped 1 repeat of the header"),
     ],
@@ -247,3 +248,12 @@ def test_a_model_names_the_line_of_a_bad_step(file):
     assert fit.model.columns == ("weather",)
     with pytest.raises(hl.InputError, match=r"unknown symbol 'fog' at .*data.csv, line 8"):
         fit.model.viterbi(hl.read(file("Title\n" + CLEAN + "\n2023-01-01,fog,1\n"), model=fit.model, order="day"))
+
+
+def test_rows_with_the_newest_first_are_remarked_on(file):
+    with pytest.warns(DataWarning, match="line 3: 'day' goes back in time.*order="):
+        hl.read(file("day,x\n2024-01-03,1\n2024-01-02,5\n"))
+
+
+def test_without_a_header_a_column_goes_by_its_number(file):
+    assert hl.read(file("a,2\nb,3\na,2\nb,5\n"), column="2")[0].tolist() == [2, 3, 2, 5]

@@ -1,7 +1,9 @@
 """The `hmmlab` command."""
 
+import atexit
 import dataclasses
 import functools
+import gc
 import importlib
 import inspect
 import pkgutil
@@ -20,6 +22,9 @@ _PLAIN: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command line, by default the process's own, and exit with its status."""
+    # Searching the libraries' objects for garbage, as they load and again at exit, is a third of a small job.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app()(arguments, prog_name="hmmlab")
 
 

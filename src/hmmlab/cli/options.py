@@ -2,10 +2,11 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from hmmlab.cluster import Spread
     from hmmlab.io.data import Data
 
+_LARGE = 20_000_000  # bytes
 _WITH_FAMILY = re.compile(r"(.+):((?:categorical|bernoulli|poisson|multinomial|gaussian)[-\w]*)")
 
 
@@ -43,6 +45,12 @@ To = Annotated[str | None, option("KIND", "The output's format: csv, tsv, parque
 Scheduler = Annotated[str | None, option("ADDRESS", "Have the workers of this Dask cluster read and compute.")]
 Json = Annotated[bool, flag("--json", "Print the result as JSON, for scripts.")]
 Unknown = Annotated[str, option("error|missing", "What a symbol that the model lacks is. By default, an error.")]
+
+
+def _start_engine() -> None:
+    """Load the compiler, which takes about as long as reading a large file."""
+    with hl.using(device="cpu"):
+        hl.HMM(start=[1], transitions=[[1]], emissions=hl.Categorical([[1]])).log_likelihood([0])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,9 +106,12 @@ class DataOptions:
         It says on standard error what was read. The data is a `Sequences`, whose errors name the file and line.
         """
         with self.using():
+            from hmmlab.engine.threads import spread
             from hmmlab.io.reading import read
 
-            data = read(files, model=model, **self.keywords() | more)
+            jobs: list[Callable[[], Any]] = [functools.partial(read, files, model=model, **self.keywords() | more)]
+            large = sum(path.stat().st_size for path in map(Path, files) if path.is_file()) > _LARGE
+            data, *_ = spread(lambda job: job(), jobs + [_start_engine] * large)
             say(f"read {data.summary()}")
             yield data
 

@@ -60,15 +60,16 @@ def _records(name: str, content: bytes, format: str) -> tuple[list[str], list[st
     # dnaio takes only ASCII, so other letters go through it as escapes.
     escaped = content if content.isascii() else content.decode().encode("ascii", "backslashreplace")
     plain = escaped is content
-    if format == "fastq" and escaped.endswith(b"\n\n") and not escaped.endswith(b"\n\n+\n\n"):
-        escaped = escaped.rstrip() + b"\n"
+    if format == "fastq":  # whose reader takes no stray spaces or empty lines
+        escaped = (re.sub(rb"(?<! ) +\n", b"\n", escaped) if b" \n" in escaped else escaped).strip()
+        escaped += b"\n" * (bool(escaped) + escaped.endswith(b"\n\n+"))
     reader = dnaio.FastaReader if format == "fasta" else dnaio.FastqReader
     try:
         with reader(io.BytesIO(escaped)) as stream:
             records = list(stream)
     except dnaio.FileFormatError as error:
         line = "" if error.line is None else f", line {error.line + 1}"
-        raise InputError(f"{name}{line}: not plain {format.upper()}: {error.message}") from None
+        raise InputError(f"{name}{line}: not plain {format.upper()}: {error.message.splitlines()[0]}") from None
     if not records:
         raise InputError(f"{name}: the file is empty")
     names = [next(iter(record.name.split(None, 1)), str(i + 1)) for i, record in enumerate(records)]

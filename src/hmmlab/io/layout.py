@@ -85,7 +85,7 @@ def find_layout(rows: Rows, wanted: Collection[str] = (), symbols: Collection[st
     sizes = [sum(map(bool, row)) for row in rows]
     usual = sorted(sizes[i] for i in filled[len(filled) // 2 :])[len(filled) // 4]
     top = filled[:_TITLES]
-    asked = {i: len(set(wanted).intersection(map(key, rows[i]))) for i in top if _could_name(rows[i])}
+    asked = {i: len(_names_in(rows[i]).intersection(wanted)) for i in top}
     if any(asked.values()):
         return Layout(max(asked, key=lambda i: (asked[i], 2 * sizes[i] > usual, -i)), True)
 
@@ -113,11 +113,13 @@ def _is_caption(row: Sequence[str]) -> bool:
     return next(filter(None, row)).endswith(":") or row[0].startswith(("#", "sep="))
 
 
-def _could_name(row: Sequence[str]) -> bool:
-    """Whether the row could be a header: numbers in one, such as years, rise or fall."""
+def _names_in(row: Sequence[str]) -> set[str]:
+    """The keys of the cells that could name columns. Numbers do in a rising or falling run, and years beside words."""
     numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 20]
-    steady = sorted(set(numbers)) in (numbers, numbers[::-1])
-    return not all(map(is_typed, filter(None, row))) or (steady and len(numbers) > 2)
+    if len(numbers) > 2 and sorted(set(numbers)) in (numbers, numbers[::-1]):
+        return set(map(key, row))
+    worded = not all(map(is_typed, filter(None, row))) or not any(map(str.isdecimal, row))
+    return {key(cell) for cell in row if worded and not (cell.isdecimal() and len(cell) < 4)}
 
 
 def _is_numbering(row: Sequence[str], below: Rows) -> bool:

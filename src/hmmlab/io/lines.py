@@ -11,7 +11,7 @@ from hmmlab.columns import listing, quote
 from hmmlab.errors import InputError
 from hmmlab.io.layout import find_separator, key
 from hmmlab.io.numbers import numbers
-from hmmlab.io.shapes import Request
+from hmmlab.io.request import Request
 from hmmlab.io.sources import Dialect
 from hmmlab.io.symbols import Kind, as_number, spellings
 

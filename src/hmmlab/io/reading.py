@@ -7,18 +7,24 @@ from dataclasses import fields
 from pathlib import PurePath
 from typing import Any
 
+import polars as pl
+
 from hmmlab import checks
 from hmmlab.columns import quote
 from hmmlab.errors import InputError
 from hmmlab.files import PathLike
 from hmmlab.io.data import Data
+from hmmlab.io.delimited import head_of, read_csv
+from hmmlab.io.excel import read_excel
 from hmmlab.io.layout import find_layout, find_separator, key, records
-from hmmlab.io.shapes import Request, sequences_of
+from hmmlab.io.long import read_long
+from hmmlab.io.request import Request
 from hmmlab.io.sources import Dialect
-from hmmlab.io.tables import Hints, Table, head_of, read_csv, read_excel, read_parquet
+from hmmlab.io.tables import Hints, Table, read_parquet
 from hmmlab.io.text import as_utf8, name_of, read_bytes
 from hmmlab.io.tidy import tidy
 from hmmlab.io.tokens import read_tokens
+from hmmlab.io.wide import read_wide
 from hmmlab.model import HMM
 
 FORMATS = ("csv", "tsv", "parquet", "xlsx", "fasta", "fastq", "text")
@@ -92,7 +98,7 @@ def read(
     if not paths:
         raise InputError("there are no files to read")
     if len(tables := [path for path in paths if isinstance(path, Table)]) == len(paths):
-        return sequences_of(tables, request, dialect)
+        return _arranged(tables, request, dialect)
     contents = [_load(path, request, dialect, hints) for path in paths]
     kind = _KINDS.get(contents[0][2], "tables")
     for name, _, own in contents:
@@ -100,7 +106,7 @@ def read(
             raise InputError(f"{name} is {own} and {contents[0][0]} is {contents[0][2]}: read one kind at a time")
     if kind == "tables":
         tables = [_table(*contents.pop(0), dialect, hints) for _ in paths]
-        return sequences_of(tables, request, dialect)
+        return _arranged(tables, request, dialect)
     if request.columns or request.wide or request.roles:
         raise InputError(f"{contents[0][0]} is {contents[0][2]}, which has no columns")
     if kind == "text":
@@ -108,6 +114,13 @@ def read(
     from hmmlab.io.fasta import read_records
 
     return read_records(contents, known, alphabet)
+
+
+def _arranged(tables: Sequence[Table], request: Request, dialect: Dialect) -> Data:
+    try:
+        return (read_wide if request.wide or request.chars else read_long)(tables, request, dialect)
+    except pl.exceptions.PolarsError as error:  # Parquet has types, such as lists, that nothing here takes
+        raise InputError(f"{tables[0].name}: a column cannot be used: {str(error).splitlines()[0]}") from None
 
 
 def _list(names: Any) -> list[str]:

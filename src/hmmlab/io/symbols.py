@@ -1,5 +1,6 @@
 """Cells as observations. Any text can be a symbol, so what looks like a mistake gets a remark."""
 
+import contextlib
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from hmmlab.io.numbers import MISSING, NotNumberError, Place, numbers
 from hmmlab.io.sources import remark
 
 _PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d{1,2})?")  # 007 is a code
+_NUMBER_LIKE = re.compile(r"(?!0\d|\d{16})[-+\N{MINUS SIGN}]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
+_MANY = 20  # distinct numbers
 _BLANKS = {"-", "--", "?", ".", "..", "None", "na", "missing"}
 _FEW = 3  # more stray symbols than this are a vocabulary's long tail
 
@@ -44,17 +47,15 @@ def observations(
         return numbers(cells, place, decimal, missing).to_numpy()
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
         raise InputError(f"{place(0)}: the column holds {cells.dtype}, not symbols or numbers")
-    if not kind.symbolic and _look_numeric(cells.head(1000).cast(pl.String).drop_nulls().to_list(), missing):
-        try:
-            return numbers(cells, place, decimal, MISSING if missing is None else missing).to_numpy()
-        except NotNumberError:
-            pass
+    markers = MISSING if missing is None else missing
+    seen = set() if kind.symbolic else set(cells.head(1000).cast(pl.String)).difference(markers, ["", None])
+    numeric = sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in seen)
+    if numeric > max(_MANY, len(seen) / 2):  # measurements, in which anything else is a slip
+        return numbers(cells, place, decimal, missing).to_numpy()
+    if numeric == len(seen) and not kind.symbolic:
+        with contextlib.suppress(NotNumberError):
+            return numbers(cells, place, decimal, markers).to_numpy()
     return symbols(distinct(cells), kind, place, missing)
-
-
-def _look_numeric(cells: list[str], missing: Sequence[str] | None) -> bool:
-    seen = set(cells).difference(MISSING if missing is None else missing, [""])
-    return all(re.fullmatch(r"(?!0\d|\d{16})[-+\N{MINUS SIGN}]?[.,]?\d[\d.,\seE+-]*", cell) for cell in seen)
 
 
 def distinct(cells: pl.Series) -> Labels:

@@ -1,4 +1,4 @@
-"""Takes out of a table the rows that are not data: empty ones, repeats of the header, totals and footnotes."""
+"""Takes out of a table the rows that are not data: empty ones, repeated headers, units, totals and notes."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -15,6 +15,7 @@ from hmmlab.io.sources import remark
 from hmmlab.io.tables import Table
 
 _TOTAL = r"(?i)^((grand |sub-? ?)?totals?\b.{0,20}|.+ total|sum|summe|gesamt|totaal|totale|average|mean):?$"
+_NOTE = r"[`#*]|Source|Note"
 _FOOT = 20  # rows of notes below the data, at most
 
 
@@ -22,7 +23,7 @@ def tidy(table: Table, symbols: Collection[str]) -> Table:
     """One file's rows of data. Rows that begin with one of the `symbols` are data, whatever they look like."""
     table = _without_empty(table) if table.frame.width else table
     table = _without_totals(_without_headers(table), symbols) if len(table.frame) > 1 else table
-    return _without_footnotes(table, symbols) if len(table.frame) > 2 else table
+    return _without_footnotes(_without_units(table, symbols), symbols) if len(table.frame) > 2 else table
 
 
 def _without_empty(table: Table) -> Table:
@@ -79,29 +80,35 @@ def _without_totals(table: Table, symbols: Collection[str]) -> Table:
     return table
 
 
+def _without_units(table: Table, symbols: Collection[str]) -> Table:
+    """A first row with no digit, above columns of numbers, and with nothing that the other rows have."""
+    columns = [cells.to_list() for cells in table.frame[:HEAD, :HEAD]]
+    tops = [top for top, *rest in columns if _typed(rest)]
+    known = any(top in symbols or (top and top in rest) for top, *rest in columns)
+    if (
+        known
+        or not table.headed
+        or not set(tops) - {None, "", *MISSING}
+        or any(re.search(r"\d", top or "") for top in tops)
+    ):
+        return table
+    remark(f"{table.where(0)}: skipped a row with no numbers, taken for the columns' units")
+    return table.without(pl.Series(np.arange(len(table.frame)) == 0))
+
+
 def _without_footnotes(table: Table, symbols: Collection[str]) -> Table:
-    """Also remarks on a first or last row that is unlike the rest."""
-    frame, head = table.frame, table.frame.head(HEAD)
-    typed = [c for c, cells in enumerate(head) if _typed(cells.to_list())]
-
-    def wordy(cell: object) -> bool:
-        return isinstance(cell, str) and cell not in (*MISSING, *symbols) and bool(re.match(r"[^\d+.-]\D", cell))
-
-    count = 0
+    frame, count = table.frame, 0
+    typed = _typed(frame[:HEAD, 0].to_list())
     while count < min(_FOOT, len(frame) - 1) and frame.width > 1:
         first, *rest = frame.row(-1 - count)
-        if any(rest) or not wordy(first) or not (0 in typed or first.startswith(("`", "#", "*", "Source", "Note"))):
+        if any(rest) or first in (*MISSING, *symbols) or not re.match(r"[^\d+.-]\D" if typed else _NOTE, first):
             break
         count += 1
     if count:
         remark(f"{table.where(len(frame) - count)}: skipped {counted(count, 'row')} of notes below the table")
         table = table.without(pl.Series(np.arange(len(frame)) >= len(frame) - count))
-    top = frame.row(0)
-    if table.headed and typed and not any(is_typed(str(top[c])) for c in typed) and any(wordy(top[c]) for c in typed):
-        remark(f"{table.where(0)} has words where the other rows have numbers; if it is a row of units, take it out")
-    blank = _blank(table.frame[:, 0])
-    if frame.width > 1 and blank[-1] and blank.sum() == 1:
-        remark(f"{table.where(len(blank) - 1)} has an empty first cell; if it is a row of totals, take it out")
+    if frame.width > 1 and not table.frame[-1, 0] and _blank(table.frame[:, 0]).sum() == 1:
+        remark(f"{table.where(len(table.frame) - 1)} has an empty first cell; if it is a row of totals, take it out")
     return table
 
 

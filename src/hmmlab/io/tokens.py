@@ -11,7 +11,7 @@ from hmmlab.columns import Labels, plain, quote
 from hmmlab.errors import InputError
 from hmmlab.io.data import Data
 from hmmlab.io.layout import is_typed
-from hmmlab.io.shapes import Request
+from hmmlab.io.request import Request
 from hmmlab.io.sources import Dialect, Source
 from hmmlab.io.symbols import observations, symbols
 

@@ -5,7 +5,9 @@ import io
 import os
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import PurePath
 from typing import Any, BinaryIO
 
@@ -26,6 +28,7 @@ FORMATS = ("csv", "tsv", "parquet", "json", "bed")
 TYPED = ("parquet", "json")
 """The formats that tell numbers from text."""
 
+_AHEAD = 2
 _FORMULA = "=+-@\t\r"  # what a spreadsheet takes for the start of one
 _HARMLESS = r"^(?:[-+]?[\d.,]+(?:[eE][-+]?\d+)?%?|[-+]+|.)$"
 
@@ -125,19 +128,27 @@ def pieces(rows: Rows, format: str) -> Iterator[bytes]:
         pl.concat(rows.blocks()).write_parquet(buffer := io.BytesIO())
         yield buffer.getvalue()
         return
-    for i, block in enumerate(rows.blocks()):
-        buffer = io.BytesIO()
-        if format == "json":
-            block.write_ndjson(buffer)
-            yield (b",\n" if i else b"[\n") + buffer.getvalue()[:-1].replace(b"\n", b",\n")
-        elif format == "bed":  # which has no quotes
-            block = block.with_columns(pl.col(pl.String).str.replace_all(r"[\s\p{Cc}]", "_"))
-            block.write_csv(buffer, include_header=False, separator="\t", quote_style="never")
-            yield buffer.getvalue()
-        else:
-            yield delimited(block, "\t" if format == "tsv" else ",", header=not i)
+    with ThreadPoolExecutor(_AHEAD) as pool:  # the next blocks are spelt while this one is written
+        waiting: deque[Future[bytes]] = deque()
+        for i, block in enumerate(rows.blocks()):
+            waiting.append(pool.submit(_spelt, block, format, first=not i))
+            if len(waiting) > _AHEAD:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
     if format == "json":
         yield b"\n]\n"
+
+
+def _spelt(block: pl.DataFrame, format: str, *, first: bool) -> bytes:
+    buffer = io.BytesIO()
+    if format == "json":
+        block.write_ndjson(buffer)
+        return (b"[\n" if first else b",\n") + buffer.getvalue()[:-1].replace(b"\n", b",\n")
+    if format == "bed":  # which has no quotes
+        block = block.with_columns(pl.col(pl.String).str.replace_all(r"[\s\p{Cc}]", "_"))
+        block.write_csv(buffer, include_header=False, separator="\t", quote_style="never")
+        return buffer.getvalue()
+    return delimited(block, "\t" if format == "tsv" else ",", header=first)
 
 
 def delimited(block: pl.DataFrame, separator: str, *, header: bool) -> bytes:
@@ -149,7 +160,7 @@ def delimited(block: pl.DataFrame, separator: str, *, header: bool) -> bytes:
 
     text = spelt(block)
     # Looking through the bytes is far quicker than looking at each cell, and usually rules out most signs.
-    signs = [sign for sign in _FORMULA if sign.encode() in text]
+    signs = [sign for sign in _FORMULA if sign != separator and sign.encode() in text]
     guarded = [_guarded(cells, signs) for cells in block]
     if any(cells is not None for cells in guarded):
         text = spelt(block.with_columns(cells for cells in guarded if cells is not None))

@@ -53,7 +53,12 @@ def command(
     if follow:
         from hmmlab.cli.following import answer_lines
 
-        others = {"--most-correct": most_correct, "--paths": ranked, "--order": options.order, "--wide": options.wide}
+        others: dict[str, Any] = {
+            "--most-correct": most_correct,
+            "--paths": ranked,
+            "--order": options.order,
+            "--wide": options.wide,
+        }
         others |= {"-o": destination.path, "--scheduler": scheduler, "Parquet": format == "parquet", **runs}
         _at_most_one({"--follow": True, "a file of data": files not in ([], ["-"]), **others})
         return answer_lines(model, options, format, probabilities=probabilities, unknown=unknown)

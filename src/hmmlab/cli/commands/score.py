@@ -35,27 +35,23 @@ def command(
     destination, tabled = Destination(output, to, json, [model_file, *files]), each or output or to
     if destination.format == "bed":
         raise InputError("scores are not segments, so they cannot be written as BED")
-    if scheduler:
-        with options.spread(scheduler, files, model) as spread:
-            scores, lengths = spread.log_likelihood(model, unknown=unknown), spread.lengths
+    with options.spread(scheduler, files, model) if scheduler else options.open(files, model) as data:
+        if isinstance(data, hl.Sequences):
+            scores = model.log_likelihood(data, unknown=unknown)
             if tabled:
-                destination.scatter(spread, lambda part: rows_of(part, model.log_likelihood(part, unknown=unknown)))
-    else:
-        with options.open(files, model) as data:
-            scores, lengths = model.log_likelihood(data, unknown=unknown), data.lengths
-        if tabled:
-            destination.send(rows_of(data, scores))
-    total, impossible = float(scores.sum()), scores == -float("inf")
-    if impossible.any():
-        first = f"sequence {impossible.argmax()}" if scheduler else data.name(int(impossible.argmax()))
-        say(
-            f"{first} is impossible under the model"
-            + f", as are {impossible.sum() - 1:,} more" * int(impossible.sum() > 1)
-        )
+                destination.send(rows_of(data, scores))
+        else:
+            scores = data.log_likelihood(model, unknown=unknown)
+            if tabled:
+                destination.scatter(data, lambda part: rows_of(part, model.log_likelihood(part, unknown=unknown)))
+        total, lengths, impossible = float(scores.sum()), data.lengths, scores == -float("inf")
+        if count := int(impossible.sum()):
+            more = f", as are {count - 1:,} more" * (count > 1)
+            say(f"{data.name(int(impossible.argmax()))} is impossible under the model{more}")
     if tabled and not destination.path:
         return
     if json:
-        sizes = {"sequences": len(lengths), "steps": int(lengths.sum()), "impossible": int(impossible.sum())}
+        sizes = {"sequences": len(lengths), "steps": int(lengths.sum()), "impossible": count}
         print_json({"log_likelihood": total, **sizes})
     else:
         print(f"log-likelihood {total:.6f}")
