@@ -108,3 +108,7 @@ def test_a_bad_value_is_refused_before_there_is_a_model():
         online.update([1, -1])
     with pytest.raises(hl.InputError, match="nothing to fit"):
         _ = online.model
+    with pytest.raises(hl.InputError, match="unknown emissions"):
+        hl.fit_online(states=2, emissions="normal").update([1, 2])
+    with pytest.raises(hl.InputError, match="how many states"):
+        hl.fit_online()

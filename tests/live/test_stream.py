@@ -250,3 +250,11 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path):
     (tmp_path / "s").write_bytes(SAVED.read_bytes()[:-100])
     with pytest.raises(hl.InputError, match="not a saved stream"):
         CASES["casino"].model.resume(tmp_path / "s")
+
+
+@pytest.mark.parametrize("name", ["gaussian", "diagonal"])
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+def test_any_numeric_type_gives_the_same_answer(name, dtype):
+    model = with_family(name)
+    x = np.full((3, *model.emissions.shape), 2, dtype)
+    assert np.array(list(map(model.stream().update, x))) == pytest.approx(model.filter(x))

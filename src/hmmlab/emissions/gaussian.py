@@ -1,7 +1,8 @@
 """Normally distributed numbers or vectors."""
 
 import importlib
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -18,6 +19,8 @@ from hmmlab.emissions.priors import NormalWishart
 from hmmlab.engine.inputs import Statistics
 from hmmlab.engine.tensors import host, is_tensor
 from hmmlab.errors import InputError
+
+_NUMBERS = (float, int, np.floating, np.integer)
 
 
 class Gaussian(Family):
@@ -77,20 +80,24 @@ class Gaussian(Family):
         return logs
 
     @cached_property
-    def _single(self) -> tuple[Floats, Floats, float]:
-        """For `score_one`: the scales, each state's constant, and a size of observation that cannot overflow."""
+    def _score_number(self) -> Callable[[float], Floats] | None:
+        from hmmlab.engine.cpu.single import form
+
+        return None if self.shape else form(self.means, *self._whitening)
+
+    @cached_property
+    def _for_vectors(self) -> tuple[Floats, Floats, float]:
+        """The scales, each state's constant, and a size of observation that cannot overflow."""
         scales, constants = self._whitening
-        reach = 1e100 / max(np.abs(scales).max(), 1) - np.abs(self.means).max()
-        return scales if self.shape else scales.ravel(), constants.sum(axis=1), float(reach)
+        return scales, constants.sum(axis=1), float(1e100 / max(np.abs(scales).max(), 1) - np.abs(self.means).max())
 
     def score_one(self, x: Any) -> Floats | None:
-        scales, constants, reach = self._single
-        if scales.ndim == 1:
-            if not (isinstance(x, float | int) and -reach < x < reach):
-                return None
-            z = (self.means - x) * scales
-            return constants - z * z
-        if not (type(x) is np.ndarray and x.shape == self.shape and x.dtype.kind == "f" and abs(x).max() < reach):
+        if score := self._score_number:
+            return score(float(x)) if isinstance(x, _NUMBERS) and math.isfinite(x) else None
+        if not (type(x) is np.ndarray and x.shape == self.shape and x.dtype.kind == "f"):
+            return None
+        scales, constants, reach = self._for_vectors
+        if not float(abs(x).max()) < reach:
             return None
         z = np.vecdot(scales, (self.means - x)[:, None]) if self.full else (self.means - x) * scales
         return constants - np.vecdot(z, z)

@@ -86,7 +86,8 @@ class Poissons(NamedTuple):
     def mean(self) -> Floats:
         return self.rates
 
-    var = mean
+    def var(self) -> Floats:
+        return self.rates
 
     def _log_mass(self, x: Array) -> Floats:
         from scipy.special import gammaln, xlogy

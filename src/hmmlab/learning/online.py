@@ -123,7 +123,7 @@ class OnlineFit:
     def _learn(self, form: Form, progress: _Progress | None, part: Sequences) -> _Progress:
         data, size = form.dataset(part), len(part.values)
         if progress is None:
-            symbols = {"emissions": form.model.emissions} if self._options["init"] is None else {}
+            symbols: dict[str, Any] = {"emissions": form.model.emissions} if self._options["init"] is None else {}
             model = fit(part, **self._options | symbols).model
             estimate = form.doubted(Estimate(model.chain, model.emissions), _DOUBT / size)
             log_likelihood, counts = data.expect(estimate)
@@ -197,6 +197,8 @@ def fit_online(
     """
     if init is None and freeze is not None:
         raise InputError("freeze keeps values of a model, so it needs init=model")
+    if init is None and states is None:
+        raise InputError("say how many states to fit (states=3), or give a model to start from (init=model)")
     options = {"states": states, "emissions": emissions, "init": init, "topology": topology, "end": end}
     options |= {"freeze": freeze, "tie": tie, "prior": prior, "restarts": restarts, "seed": seed, "unknown": unknown}
     batches, whole = data, False

@@ -8,7 +8,7 @@ import numpy as np
 
 from hmmlab import engine
 from hmmlab.chain import sealed
-from hmmlab.emissions import blank
+from hmmlab.emissions import Categorical, blank
 from hmmlab.errors import InputError, StepError
 from hmmlab.learning.constraints import Constraints, constrain
 from hmmlab.learning.dataset import Dataset, Estimate
@@ -69,10 +69,12 @@ class Form:
 
 
 def check_values(sequences: Sequences, many: bool, emissions: Any) -> None:
-    """Refuse a bad observation before there is a model. What else is wrong may only be that the batch is small."""
+    """Refuse a bad observation before there is a model."""
     try:
         blank(emissions, sequences.values, 1).encode(sequences.values)
     except StepError as error:
         raise located(error, sequences, many) from None
     except InputError:
-        pass
+        families = emissions.values() if isinstance(emissions, Mapping) else [emissions]
+        if not any(family in ("categorical", Categorical) for family in families):
+            raise  # only a set of symbols can be refused for being too little data, which later batches mend

@@ -28,7 +28,7 @@ def continued(chain: Chain, log_start: Floats) -> Chain:
 def last_logs(chain: Chain, evidence: Evidence, offsets: Ints, filtered: Floats) -> Floats:
     """The logs of `filtered` at the last step of each sequence that has one, exact enough to go on from."""
     lasts = offsets[1:][offsets[1:] > offsets[:-1]] - 1
-    if (filtered[lasts] @ chain.transitions).min(initial=1) > _SAFE:
+    if np.asarray(filtered[lasts] @ chain.transitions).min(initial=1) > _SAFE:
         return log(filtered[lasts])
     logs = engine.log_predicted(chain, evidence, offsets)[1][lasts] + logs_at(evidence, lasts)
     return np.asarray(logs - logs.max(axis=1, keepdims=True))

@@ -19,7 +19,8 @@ FORMAT = 1
 def digest(model: Model) -> Array:
     """Of the model's numbers and symbols. Neither the states' names nor a sparse form change it."""
     chain, family, sha = model.chain, model.emissions, hashlib.sha256()
-    for numbers in (chain.start, *chain.edges, [] if chain.end is None else chain.end, *family.parameters.values()):
+    end = np.empty(0) if chain.end is None else chain.end
+    for numbers in (chain.start, *chain.edges, end, *family.parameters.values()):
         sha.update(np.asarray(numbers, "<f8").tobytes())
     parts = getattr(family, "families", {"": family}).values()
     sha.update(ascii([(part.name, getattr(part, "symbols", None)) for part in parts]).encode())

@@ -15,5 +15,5 @@ def log_probs(chain: Chain, seen: Observed, states: Ints) -> Floats:
 
 def allowed(chain: Chain, weight: float = 1) -> Chain:
     """A chain in which every possible start, move and end has the same weight."""
-    end = None if chain.end is None else weight * (chain.end > 0)
-    return Chain(weight * (chain.start > 0), chain.on_edges(np.full(chain.n_edges, float(weight))), end)
+    end = None if chain.end is None else np.where(chain.end > 0, weight, 0.0)
+    return Chain(np.where(chain.start > 0, weight, 0.0), chain.on_edges(np.full(chain.n_edges, float(weight))), end)

@@ -75,12 +75,12 @@ def best_paths(delta: Floats, edges: Incoming, out: Ints) -> int:
                     other = edges.sources[edge]
                     total = loss + (best - (delta[t, other] + edges.weights[edge]))
                     if total < limit and other != before:
-                        heapq.heappush(waiting, (total, found, t, np.int64(other)))  # type: ignore[arg-type]
+                        heapq.heappush(waiting, (total, found, t, np.int64(other)))
                         heapq.heappush(losses, -total)
                         if len(losses) > wanted:
                             heapq.heappop(losses)
                             limit = -losses[0]
-            out[found, t] = state = np.int64(before)  # type: ignore[assignment]
+            out[found, t] = state = np.int64(before)
     return wanted
 
 

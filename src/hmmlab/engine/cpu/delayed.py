@@ -35,7 +35,7 @@ def _tail(vector: Buffer, first: Size) -> Buffer:
     return Buffer(vector.row(first).pointer, vector.element, [vector.length - first])
 
 
-def _agree(states: Buffer, size: Value, best: Value) -> Value:
+def _agree(states: Buffer, size: Size, best: Value) -> Value:
     differences = Variable(0)
     for j in loop(size):
         differences.value += where(states[j].equals(states[best]), 0, 1)

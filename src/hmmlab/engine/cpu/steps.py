@@ -14,7 +14,7 @@ from hmmlab.arrays import Floats
 from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import Best, Number, Vector, Wide, finite
 from hmmlab.engine.cpu.operators import Moves, Operator, choose, moves_of
-from hmmlab.engine.cpu.vectors import Buffer, Value, Variable, give_up, loop, splat, where
+from hmmlab.engine.cpu.vectors import Buffer, Size, Variable, give_up, loop, splat, where
 from hmmlab.engine.inputs import Chain, Evidence, logs_at
 
 BLOCK = 2**16  # log-likelihoods worked out at a time, which stay in the cache
@@ -25,10 +25,10 @@ class Variant(NamedTuple):
     operator: type[Operator[Any]]
     width: int
 
-    def on(self, moves: Moves, size: Value) -> Operator[Any]:
+    def on(self, moves: Moves, size: Size) -> Operator[Any]:
         return self.operator(self.number, moves, size, self.width)
 
-    def vector(self, size: Value) -> Vector[Any]:
+    def vector(self, size: Size) -> Vector[Any]:
         return Vector(self.number, size, self.width)
 
 
@@ -40,7 +40,7 @@ def bound(
     return functools.partial(kernel, variant, moves_of(chain, variant, reverse))
 
 
-def by_step(table: Buffer, size: Value) -> Buffer:
+def by_step(table: Buffer, size: Size) -> Buffer:
     """A flat table as rows. One observation's numbers can then be passed as they are."""
     return Buffer(table.pointer, table.element, (table.length // size, size))
 
