@@ -34,6 +34,15 @@ def test_a_huge_model_without_data_makes_a_small_page():
     assert len(page) < 400_000
 
 
+def test_many_short_sequences_are_shown_by_their_shares_at_each_step():
+    model, x = example("categorical", 200)
+    data = hl.Sequences.from_lengths(x, [0] + [4, 6] * 20)
+    assert_allclose(Decoded(model, data).profile[5], np.mean([own[5] for own in model.posterior(data)[2::2]], axis=0))
+    page = report_html(model, data)
+    assert "share of the sequences" in page
+    assert "of 10 sequences end to end" in page
+
+
 def test_bad_data_leaves_an_old_report_alone(tmp_path):
     (path := tmp_path / "a.html").write_text("old")
     with pytest.raises(hl.InputError, match="position 1"):

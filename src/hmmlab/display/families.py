@@ -87,7 +87,7 @@ def phrases(found: Sequence[Panel], state: int, most: int) -> list[str]:
     lines: list[str] = []
     for title, columns, values, kind in found[:most]:
         room, row = max(most // len(found), 1), values[state]
-        shown = range(len(row))[:room] if kind == "real" or len(row) <= room else largest(row, room)
+        shown = range(len(row))[:room] if kind == "real" or len(row) <= room else largest(row.round(6), room)
         prefix = {"means": "mean ", "standard deviations": "sd "}.get(title, "")
         prefix = f"{label(title.rpartition(': ')[0], 12)} " if ": " in title else prefix
         for i in shown:

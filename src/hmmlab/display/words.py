@@ -34,7 +34,12 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def probability(value: float, digits: int = 4) -> str:
-    """As `number`, with more digits just under 1, so that 0.99998 does not pass for certainty."""
+    """As `number`, with more digits just under 1, so that 0.99998 does not pass for certainty.
+
+    What EM leaves of a zero gets one digit, so that it does not crowd a table.
+    """
+    if value < 1e-12:
+        digits = 1
     if 1e-8 < 1 - value < 10.0**-digits:
         digits = math.ceil(-math.log10(1 - value))
     return number(value, digits)

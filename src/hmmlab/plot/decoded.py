@@ -19,6 +19,7 @@ from hmmlab.path import Path
 from hmmlab.sequences import Sequences, read
 
 BINS = 2000
+_MANY, _SHORT = 30, 200  # more sequences than this, of no more steps on average, are a panel
 
 
 class Decoded:
@@ -49,6 +50,8 @@ class Decoded:
         self.log_likelihood = float(totals.sum())
         self.visits = by_bin(self.bounds, lambda at: np.ones(at.stop - at.start) @ posterior[at])
         """(bins, K): the posterior, summed."""
+        self.profile = _profile(posterior, sequences) if _MANY < len(sequences) >= self.steps / _SHORT else None
+        """For many short sequences, (steps, K): the posterior at each of their first steps, averaged."""
         log_probs, states = seen.run(engine.viterbi, model.chain)
         self.path = Path(sequences.like(states), model.names, log_probs)
         self.decoded = by_bin(self.bounds, lambda at: np.bincount(states[at], minlength=model.n_states))
@@ -70,6 +73,11 @@ class Decoded:
     def middles(self, bounds: Ints) -> Floats:
         """Where on the axis the middle of each bin is."""
         return (self._place(bounds[:-1]) + self._place(bounds[1:] - 1)) / 2
+
+
+def _profile(posterior: Floats, sequences: Sequences) -> Floats:
+    firsts, lengths = sequences.offsets[:-1], sequences.lengths
+    return np.array([posterior[firsts[lengths > t] + t].mean(axis=0) for t in range(min(lengths.max(), _SHORT))])
 
 
 def bounds(steps: int, most: int) -> Ints:

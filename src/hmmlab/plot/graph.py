@@ -13,6 +13,7 @@ from hmmlab.model import HMM
 from hmmlab.plot.style import colour, expect, tint
 
 _NEGLIGIBLE = 1e-3  # of a state's moves to others
+_NEVER = 1e-12  # what EM leaves of a zero
 
 
 def model_of(given: Any) -> HMM:
@@ -29,7 +30,7 @@ def main_edges(model: HMM, size: int, each: int) -> Edges:
     order = np.lexsort((-away, sources))
     ranks = np.empty(len(order), np.int64)
     ranks[order] = np.arange(len(order)) - np.searchsorted(sources, sources)
-    likely = (ranks < each) & (away >= _NEGLIGIBLE * np.bincount(sources, away, size)[sources])
+    likely = (ranks < each) & (away >= _NEVER) & (away >= _NEGLIGIBLE * np.bincount(sources, away, size)[sources])
     shown = np.where(loops, probs >= _NEGLIGIBLE, likely & (targets < size))
     return Edges(sources[shown], targets[shown], probs[shown])
 
@@ -37,7 +38,7 @@ def main_edges(model: HMM, size: int, each: int) -> Edges:
 def ends(model: HMM, state: int) -> list[str]:
     """How likely a sequence is to start and to end in the state, where that is worth saying."""
     given = {"start": model.start} | ({} if model.end is None else {"end": model.end})
-    least = {"start": _NEGLIGIBLE, "end": 1e-12}
+    least = {"start": _NEGLIGIBLE, "end": _NEVER}
     return [f"{what} {probability(probs[state], 2)}" for what, probs in given.items() if probs[state] >= least[what]]
 
 

@@ -10,7 +10,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from hmmlab.arrays import Floats
+from hmmlab.arrays import Array, Floats
 from hmmlab.columns import listing, quote
 from hmmlab.display.series import Series
 from hmmlab.display.words import label, labels
@@ -84,6 +84,15 @@ def draw(decoded: Decoded, ax: Axes, columns: Sequence[Any] | None = None) -> Ax
     return ax
 
 
+def draw_profile(model: HMM, shares: Floats, ax: Axes) -> None:
+    """Each state's share of many sequences, step by step."""
+    shown = _stack(ax, np.arange(len(shares) + 1) - 0.5, shares, 1)
+    state_legend(ax, model.states, shown, "")
+    ax.set(xlim=(-0.5, len(shares) - 0.5), ylim=(0, 1), xlabel="step", ylabel="share of the sequences")
+    ax.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    open_frame(ax)
+
+
 def _chosen(series: list[Series], columns: Sequence[Any] | None) -> list[Series]:
     if columns is None:
         return series[:MOST_LANES]
@@ -103,8 +112,7 @@ def _states(ax: Axes, decoded: Decoded, edges: Floats) -> None:
     ax.pcolormesh(np.append(edges[changes], edges[-1]), [FLOOR, 1], tints[None], rasterized=len(changes) > 200)
     if model.n_states > _DISTINCT:
         _name_runs(ax, np.append(edges[changes], edges[-1]), labels(model.names.decode(commonest[changes]), 14))
-    shown = np.sort(np.argsort(-shares.sum(axis=0), kind="stable")[:MOST_STATES])
-    _stack(ax, edges, shares[:, shown], [colour(state) for state in shown])
+    shown = _stack(ax, edges, shares, _STRIP)
     title = (
         "best path"
         if len(shares) == decoded.steps
@@ -114,12 +122,14 @@ def _states(ax: Axes, decoded: Decoded, edges: Floats) -> None:
     state_legend(ax, model.states, shown, f"background: {title}")
 
 
-def _stack(ax: Axes, edges: Floats, shares: Floats, colours: list[str]) -> None:
-    """The strip of probabilities: for each state a staircase down to zero, with the lower ones in front."""
-    x = edges.repeat(2)
-    stairs = [np.column_stack([x, np.pad(top.repeat(2), 1)]) for top in _STRIP * shares.cumsum(axis=1).T[::-1]]
+def _stack(ax: Axes, edges: Array, shares: Floats, height: float) -> list[int]:
+    """A staircase down to zero for each of the likeliest states, which it returns. The lower ones are in front."""
+    shown = np.sort(np.argsort(-shares.sum(axis=0), kind="stable")[:MOST_STATES]).tolist()
+    x, shares, colours = edges.repeat(2), shares[:, shown], list(map(colour, shown))
+    stairs = [np.column_stack([x, np.pad(top.repeat(2), 1)]) for top in height * shares.cumsum(axis=1).T[::-1]]
     style: dict[str, Any] = {"lw": 0, "rasterized": shares.size > 1000, "in_layout": False}
     ax.add_collection(PolyCollection(stairs, facecolors=colours[::-1], **style), autolim=False)
+    return shown
 
 
 def _name_runs(ax: Axes, edges: Floats, names: list[str]) -> None:

@@ -60,7 +60,7 @@ def report_html(
         matrices=_matrices(model),
         parameters=_html(summaries.parameter_blocks(model)),
         states=_html(state_tables(model, decoded, stationary)),
-        data=decoded and _data(decoded),
+        data=decoded and _data(decoded, unknown),
         search=fit and _search(fit, selection),
         trellis=trellis_player(model, decoded, unknown),
         trellis_states=TRELLIS_STATES,
@@ -86,14 +86,20 @@ def _matrices(model: HMM) -> Markup | None:
     return svg(functools.partial(plot.matrices, model), grids.inches(model, 7.5), "matrices", "The parameters, shaded")
 
 
-def _data(decoded: Decoded) -> dict[str, Any]:
-    draw: Callable[[Axes], object] = functools.partial(timeline.draw, decoded)
+def _data(decoded: Decoded, unknown: str) -> dict[str, Any]:
+    drawn, profile, model = decoded, None, decoded.model
+    if decoded.profile is not None:  # end to end, many short sequences would be a blur
+        drawn = Decoded(model, decoded.sequences.take(decoded.sequences.lengths.nonzero()[0][:10]), unknown=unknown)
+        stacked = functools.partial(timeline.draw_profile, model, decoded.profile)
+        profile = svg(stacked, (5, 3.2), "profile", "Each state's share of the sequences at each step")
+    draw: Callable[[Axes], object] = functools.partial(timeline.draw, drawn)
     about, height = "The data over its decoded states, and each state's probability", timeline.height(decoded)
     return {
         "summary": f"{counted(len(decoded.sequences), 'sequence')}, {counted(decoded.steps, 'step')}",
         "log_likelihood": f"{decoded.log_likelihood:.4f}",
         "wide": svg(draw, (9, height), "wide", about),
-        "narrow": svg(draw, (4, height + 0.04 * min(decoded.model.n_states, 40)), "narrow", about),
+        "narrow": svg(draw, (4, height + 0.04 * min(model.n_states, 40)), "narrow", about),
+        "profile": profile,
         "columns": len(decoded.series),
         "comparisons": [
             {
