@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-extras lint docs bench
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -19,13 +19,21 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/casino.py
 
 test: $(VENV)/.group-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --quiet
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --quiet -m "not extras"
+
+# The GPU kernels (under Triton's interpreter where there is no GPU) and a real local cluster.
+test-extras: $(VENV)/.group-test
+	$(BIN)/python -m pip install --quiet --editable ".[cluster,gpu]"
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --quiet -m extras
 
 lint: $(VENV)/.group-lint $(VENV)/.group-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.group-docs
+	$(BIN)/mkdocs build --strict --quiet
 
 bench: $(VENV)/.group-bench $(VENV)/.group-test
 	set -e; for script in benchmarks/[a-z]*.py; do echo "== $$script"; $(BIN)/python $$script; done

@@ -183,7 +183,8 @@ def python(code, **env):
 MEMORY = """
 import resource, time, numpy as np, hmmlab as hl
 rng = np.random.default_rng(0)
-model = hl.HMM(start=[1 / 8] * 8, transitions=0.8 * np.eye(8) + 0.025, emissions=hl.Categorical(rng.dirichlet([1] * 12, 8)))
+family = hl.Categorical(rng.dirichlet([1] * 12, 8))
+model = hl.HMM(start=[1 / 8] * 8, transitions=0.8 * np.eye(8) + 0.025, emissions=family)
 x = np.resize(model.sample(10**6, seed=0).observations.astype(np.uint8), {steps})
 call = lambda x: {call}
 call(x[:10**6])

@@ -8,7 +8,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from hmmlab.engine.settings import thread_count, using
@@ -33,7 +33,7 @@ class _AbandonedError(Exception):
 
 
 def checkpoint() -> None:
-    """In a long item of `spread`: give up if another thread has failed or been interrupted."""
+    """In a long item of `spread`: give up if the caller has been interrupted."""
     abandoned = _abandoned.get()
     if abandoned is not None and abandoned.is_set():
         raise _AbandonedError
@@ -46,7 +46,7 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result
         return [work(item) for item in items]
     waiting = iter(range(len(items)))
     results: dict[int, Result] = {}
-    failures: dict[int, Exception] = {}
+    failures: dict[int, BaseException] = {}
     abandoned = threading.Event()
 
     def take_turns() -> None:
@@ -55,17 +55,19 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result
             while not (failures or abandoned.is_set()) and (i := next(waiting, None)) is not None:
                 try:
                     results[i] = work(items[i])
-                except Exception as error:
+                except BaseException as error:
                     failures[i] = error
+                    if not isinstance(error, Exception):
+                        raise
 
     futures = [_pool().submit(contextvars.copy_context().run, take_turns) for _ in range(helpers)]
     try:
         contextvars.copy_context().run(take_turns)
-        for future in futures:
-            if not future.cancel():
-                future.result()
-    finally:
+        wait([future for future in futures if not future.cancel()])
+    except BaseException:  # Ctrl-C: the others stop at their next checkpoint, before anything reads their work
         abandoned.set()
+        wait([future for future in futures if not future.cancel()])
+        raise
     if failures:
         raise failures[min(failures)]  # the one that a single thread would have met
     return [results[i] for i in range(len(items))]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmlab.arrays import Bools
-from hmmlab.engine.inputs import Counts
+from hmmlab.engine.inputs import Chain, Counts
 from hmmlab.engine.threads import checkpoint
 from hmmlab.errors import InputError
 from hmmlab.learning.constraints import Constraints
@@ -103,6 +103,12 @@ class Run:
         else:
             self._reach = max(length / 4, 2)
         self._trail = [] if point.objective > old.objective else [old.estimate]
+
+    def shelve(self) -> None:
+        """Let go of all that can be worked out again, as a search keeps many runs."""
+        chain, family = self.point.estimate
+        bare = Estimate(Chain(chain.start, chain.transitions, chain.end), family.replace(**family.parameters))
+        self.point, self._trail, self._checked = self.point._replace(estimate=bare), [], None
 
     def advance(self, steps: float = np.inf, tol: float = 0, *, accelerate: bool = False) -> None:
         """Iterate until so many E-steps are spent in all, or a step gains less than `tol` or the problem's."""

@@ -21,6 +21,7 @@ SAME = 0.02  # log-likelihoods this close are one optimum
 _OVERHEAD = 350e3  # nanoseconds of an iteration on no data, roughly
 _PART = 4e6  # nanoseconds of an iteration on the part of large data that is searched
 _PART_STEPS = (20_000, 150_000)
+_CELLS = 2e7  # steps times states of a part, past which more parameters no longer enlarge it
 _BUDGET = 2.2e9  # nanoseconds of a search, unless that is too few iterations
 _FEWEST = 700  # iterations
 _FIRST_ROUND = 8  # E-steps that every start gets
@@ -40,7 +41,7 @@ class Search:
         densities = (size + sum(values.size for values in family.parameters.values())) * (8 if family.LATENT else 4)
         step = 2 + chain.n_edges / 4 + (3 * size if family.DISCRETE else densities)
         ordered = chain.end is not None or not (chain.start.all() and chain.n_edges == size * size)
-        steps = int(max(np.clip(_PART / step, *_PART_STEPS), 5 * problem.constraints.n_parameters))
+        steps = int(max(np.clip(_PART / step, *_PART_STEPS), min(5 * problem.constraints.n_parameters, _CELLS / size)))
         self.part: Dataset = problem.data.part(steps, self.rng, ordered=ordered)
         self.work = self.part.steps * step
         # Tiny data deserves an answer at once, and is soon exhausted.
@@ -129,6 +130,8 @@ class Search:
             steps *= 2
             if steps > self.iterations // 4:
                 break
+        for run in self.runs[first:] if self.problem.constraints.n_parameters > 1000 else ():
+            run.shelve()
 
     def widened(self, count: int) -> list[Run]:
         """Runs on all the data, from the part's best optima."""

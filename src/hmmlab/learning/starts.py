@@ -14,6 +14,11 @@ _SAMPLE = 512  # observations among which far-apart seeds are looked for
 _CANDIDATES = 24  # seeds to choose from, beyond the number wanted
 
 
+def _inner(a: Floats, b: Floats) -> Floats:
+    """a.T @ b. For a few columns BLAS is no quicker, and its idle threads would spin against ours."""
+    return a.T @ b if a.shape[1] > 16 else np.einsum("ti,tj->ij", a, b)
+
+
 class Starts:
     """Varied estimates for some data, with the template's topology and frozen values."""
 
@@ -55,7 +60,7 @@ class Starts:
         if labels is not None:
             shares = np.where(labels[:, None] < self.size, labels[:, None] == np.arange(self.size), shares)
         weighted, opens = shares * self.weights[:, None], self.positions == 0
-        moves = np.einsum("ti,tj->ij", weighted[:-1] * ~opens[1:, None], shares[1:])
+        moves = _inner(weighted[:-1] * ~opens[1:, None], shares[1:])
         ends = weighted[self.data.offsets[1:][self.data.lengths > 0] - 1].sum(axis=0)
         start = weighted[opens].sum(axis=0)
         leaving = np.maximum(moves.sum(axis=1) - moves.diagonal(), 1e-3 * self.weights.mean())
@@ -181,7 +186,7 @@ class Starts:
         mass = self.weights @ posterior + 1e-9
         rows = self._by_row(posterior * self.weights[:, None])
         # What the data of each state would lose under each other's emissions.
-        fit = np.einsum("ni,nj->ij", rows, np.maximum(estimate.family.score(self.values), -1e6))
+        fit = _inner(rows, np.maximum(estimate.family.score(self.values), -1e6))
         losses = np.where(np.eye(self.size), np.inf, np.maximum(fit.diagonal()[:, None] - fit, 0))
         odds = 1 / (1 + np.argsort(np.argsort(losses, axis=None))) * np.isfinite(losses).ravel()
         for turn in itertools.count():

@@ -14,7 +14,7 @@ from hmmlab.model import HMM
 from hmmlab.sequences import Sequences, located, read
 from hmmlab.vocabulary import single_column
 
-MOST_STATES = 2000  # a search works on dense matrices, many at a time
+MOST_STATES = 1000  # a search works on dense matrices, many at a time
 _LONG_STRING = 20  # letters; longer than a word
 
 
