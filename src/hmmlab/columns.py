@@ -232,7 +232,10 @@ def _one_by_one(rows: Array) -> Floats:
             if not is_missing(item):
                 if isinstance(item, str | bytes | complex) or not hasattr(item, "__float__"):
                     raise StepError(f"{quote(item)} is not a number", t)
-                cells[t, i] = item
+                try:
+                    cells[t, i] = item
+                except OverflowError:
+                    raise StepError(f"{quote(item)} is too large a number", t) from None
     return numbers
 
 

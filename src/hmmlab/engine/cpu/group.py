@@ -75,7 +75,7 @@ class Group(Generic[N]):
 
     def shaped(self, table: Buffer, parts: int = 1) -> Buffer:
         """The table, with a row length that is a constant where the number of states is."""
-        return Buffer(table.pointer, table.element, (table.length, self.size * parts))
+        return table.viewed(table.length, self.size * parts)
 
     def __iter__(self) -> Iterator[None]:
         count = self.block.ids.length

@@ -11,11 +11,14 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from hmmlab.arrays import Floats, Ints
+from hmmlab.engine.cpu.dense import Dense
 from hmmlab.engine.cpu.evidence import Source
 from hmmlab.engine.cpu.forward import forward
 from hmmlab.engine.cpu.group import Block, Variant
+from hmmlab.engine.cpu.layouts import choose, moves_of
 from hmmlab.engine.cpu.numbers import Best, Number, Real, Wide
-from hmmlab.engine.cpu.operators import LANES, Dense, Sparse, choose, moves_of
+from hmmlab.engine.cpu.operators import LANES
+from hmmlab.engine.cpu.sparse import Sparse
 from hmmlab.engine.cuts import NO_ROWS, SHORTEST_CUT, Pieces, Seams
 from hmmlab.engine.inputs import Chain, Evidence, Tabulated
 from hmmlab.engine.threads import checkpoint, spread

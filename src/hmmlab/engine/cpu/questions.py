@@ -12,8 +12,8 @@ from hmmlab.engine.cpu.evidence import Source
 from hmmlab.engine.cpu.forward import forward as forward_kernel
 from hmmlab.engine.cpu.group import Block, Variant
 from hmmlab.engine.cpu.job import Job
+from hmmlab.engine.cpu.layouts import moves_of, transition_counts
 from hmmlab.engine.cpu.numbers import Best, Real
-from hmmlab.engine.cpu.operators import moves_of, transition_counts
 from hmmlab.engine.cpu.short import short
 from hmmlab.engine.cuts import NO_ROWS, Direction, add_up, divide, empty_totals
 from hmmlab.engine.inputs import Chain, Collect, Counts, Evidence, Statistics, Tabulated, added

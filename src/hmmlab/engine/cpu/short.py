@@ -7,8 +7,9 @@ import numpy as np
 from hmmlab.arrays import Ints
 from hmmlab.engine.cpu.evidence import table_rows
 from hmmlab.engine.cpu.group import Block, Variant
+from hmmlab.engine.cpu.layouts import choose, moves_of
 from hmmlab.engine.cpu.numbers import Number
-from hmmlab.engine.cpu.operators import Moves, choose, moves_of
+from hmmlab.engine.cpu.operators import Moves
 from hmmlab.engine.cuts import NO_ROWS, SHORTEST_CUT, Pieces, Seams
 from hmmlab.engine.inputs import Chain, Evidence, Tabulated
 

@@ -12,8 +12,9 @@ import numpy as np
 
 from hmmlab.arrays import Floats
 from hmmlab.engine.cpu.kernel import Kernel
+from hmmlab.engine.cpu.layouts import choose, moves_of
 from hmmlab.engine.cpu.numbers import Best, Number, Vector, Wide, finite
-from hmmlab.engine.cpu.operators import Moves, Operator, choose, moves_of
+from hmmlab.engine.cpu.operators import Moves, Operator
 from hmmlab.engine.cpu.vectors import Buffer, Size, Variable, give_up, loop, splat, where
 from hmmlab.engine.inputs import Chain, Evidence, logs_at
 

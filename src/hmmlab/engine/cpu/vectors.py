@@ -205,8 +205,12 @@ class Buffer:
     def row(self, i: Size) -> "Buffer":
         return Buffer(self._address(i), self.element, self.shape[1:])
 
+    def viewed(self, *shape: Size) -> "Buffer":
+        """The same memory in another shape, or with sizes that are known to be constants."""
+        return Buffer(self.pointer, self.element, shape)
+
     def flat(self) -> "Buffer":
-        return Buffer(self.pointer, self.element, [functools.reduce(Value.__mul__, self.shape, splat(1))])
+        return self.viewed(functools.reduce(Value.__mul__, self.shape, splat(1)))
 
     def unless(self, condition: Value, other: "Buffer") -> "Buffer":
         """This buffer, or `other` if the condition holds."""

@@ -1,0 +1,181 @@
+"""Operators for matrices with many edges: products in register tiles."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hmmlab.arrays import log
+from hmmlab.engine.compiler import features
+from hmmlab.engine.cpu.numbers import Best, Number, Real, Vector
+from hmmlab.engine.cpu.operators import LANES, NO_MOVES, Moves, Operator, Pairs, argmax
+from hmmlab.engine.cpu.rows import gather
+from hmmlab.engine.cpu.vectors import (
+    INT32,
+    Size,
+    Value,
+    Variable,
+    blocks,
+    loop,
+    minimum,
+    scratch,
+    splat,
+    when,
+    where,
+)
+from hmmlab.engine.inputs import Chain
+
+REGISTER = 8 if "+avx512f" in features() else 4 if "+avx," in features() + "," else 2  # floats in one
+TILE = REGISTER  # vectors of LANES that a tile accumulates: eight registers, which hide the latency of FMA
+BAND = 64  # states whose pending vectors stay in the second-level cache
+PENDING = 256  # pair posteriors that the dense operator collects before it multiplies them out
+
+
+class Dense(Operator[Any]):
+    """For `Real` and `Best`. A tile is TILE states of LANES chains, or TILE * LANES states of one chain."""
+
+    @classmethod
+    def arrange(cls, chain: Chain, number: type[Number], width: int, reverse: bool) -> Moves:
+        size, across = len(chain.start), TILE * LANES // width
+        matrix = number.stored(chain.dense.T if reverse else chain.dense)[..., 0]
+        if size % across:  # copies of the last column fill the last tile, and pass the guard when it does
+            matrix = matrix.take(np.arange(size + -size % across), axis=1, mode="clip")
+        moves = NO_MOVES._replace(panels=np.ascontiguousarray(matrix.reshape(size, -1, across).swapaxes(0, 1)))
+        if number is Best:
+            return moves._replace(weights=matrix[:, :size].T.copy(), logs=log(chain.dense.T).ravel())
+        return moves
+
+    @classmethod
+    def no_pairs(cls, chain: Chain) -> Pairs:
+        return Pairs(np.zeros((len(chain.start),) * 2), np.empty(0))
+
+    def apply(self, vector: Vector[Any], result: Vector[Any]) -> Value:
+        number, across = self.number, LANES // self.width
+        panels = self.moves.panels.viewed(self.moves.panels.length, self.size, TILE * across)
+        lowest = Variable(1.0, LANES)
+        for first, count in blocks((self.size + (across - 1)) // across, TILE):
+            panel = panels.row(first // TILE)
+            totals = [Variable(number.zero(LANES).value) for _ in range(count)]
+            for i in self._sources(vector, first, totals):
+                entry = vector[i]
+                for k, total in enumerate(totals):
+                    move = number(panel.row(i).load((first % TILE + k) * across, across))
+                    total.value = (entry * move + number(total.value)).value
+            for k, total in enumerate(totals):
+                result.space[(first + k) * LANES] = total.value
+                lowest.value = minimum(lowest.value, total.value)
+        return lowest.value
+
+    def _sources(self, vector: Vector[Any], first: Value, totals: list[Variable]) -> Iterator[Value]:
+        """The states that can add to a tile's totals."""
+        return vector.states()
+
+    # The sum over steps and lanes of the outer products is one matrix product, made PENDING terms at a time.
+
+    def open_pairs(self, sums: Pairs) -> None:
+        self._sums, self._pending = sums.dense, Variable(0)
+        # The spare line keeps the rows out of each other's cache sets.
+        self._before, self._after = (scratch(splat(self.size), PENDING + LANES) for _ in range(2))
+
+    def add_pairs(self, before: Vector[Real], after: Vector[Real]) -> None:
+        for j in before.states():
+            self._before.row(j)[self._pending.value] = before[j].value
+            self._after.row(j)[self._pending.value] = after[j].value
+        self._pending.value += self.width
+        with when(self._pending.value.equals(PENDING), rarely=True):
+            self._multiply_out()
+
+    def close_pairs(self) -> None:
+        for j in loop(self.size):
+            self._before.row(j)[self._pending.value] = self._after.row(j)[self._pending.value] = splat(0.0, LANES)
+        self._multiply_out()
+
+    def _multiply_out(self) -> None:
+        size = splat(self.size)
+        for band in loop(size, step=BAND):
+            for i, rows in blocks(size, 4):
+                for offset, columns in blocks(minimum(size - band, BAND), 2):
+                    j = band + offset
+                    totals = {(r, c): Variable(0.0, REGISTER) for r in range(rows) for c in range(columns)}
+                    for t in loop(self._pending.value, step=REGISTER):
+                        for (r, c), total in totals.items():
+                            total.value += self._before.row(i + r).load(t, REGISTER) * self._after.row(j + c).load(
+                                t, REGISTER
+                            )
+                    for (r, c), total in totals.items():
+                        self._sums.row(i + r)[j + c] += total.value.sum()
+        self._pending.value = splat(0)
+
+    def predecessors(self, scores: Vector[Best], states: Value) -> Value:
+        table = self.moves.weights.viewed(self.size, self.size)
+        if isinstance(size := self.size, int) and size <= 3:  # selecting among so few is quicker than loading
+
+            def move(i: Value) -> Best:
+                options = range(1, size)
+                return Best(
+                    functools.reduce(lambda a, j: where(states.equals(j), table.row(j)[i], a), options, table.row(0)[i])
+                )
+
+            return argmax(((i, scores[i] * move(i)) for i in scores.states()), self.width)
+        moves = gather([table.row(states[lane]) for lane in range(self.width)], Best, self.size)
+        return argmax(((i, scores[i] * move) for i, move in moves), self.width)
+
+    def log_move(self, i: Value, j: Value) -> Value:
+        return self.moves.logs[j * self.size + i]
+
+
+class Pruned(Dense):
+    """For `Best` with many states, of which few are in the running at any step. It gives the same scores.
+
+    The sources are sorted by the best move that they could offer another state, and a tile stops as soon
+    as none of the rest can beat what it has.
+    """
+
+    _LEVELS, _SPACING, _BATCH = 64, 0.25, 8  # of the sort, in nats; and the sources between two checks
+
+    def __init__(self, number: type[Best], moves: Moves, size: Size, width: int) -> None:
+        super().__init__(number, moves, size, width)
+        self._levels, self._order = scratch(size, element=INT32), scratch(size, element=INT32)
+        self._firsts = scratch(splat(self._LEVELS + 1), element=INT32)
+
+    @staticmethod
+    def width_for(chains: int, size: int) -> int:
+        """Chains differ in which states are in the running, so each goes alone."""
+        return 1
+
+    @classmethod
+    def arrange(cls, chain: Chain, number: type[Number], width: int, reverse: bool) -> Moves:
+        moves = super().arrange(chain, number, width, reverse)
+        stays = np.pad(moves.weights.diagonal(), (0, LANES), constant_values=np.inf)  # padding never holds a tile up
+        leaves = np.where(np.eye(len(moves.weights), dtype=np.bool_), -np.inf, moves.weights).max(axis=0)
+        return moves._replace(bounds=np.stack([stays, np.pad(leaves, (0, LANES))]))
+
+    def apply(self, vector: Vector[Best], result: Vector[Best]) -> Value:
+        leaves, levels, firsts = self.moves.bounds.row(1), self._levels, self._firsts
+        self._top = Best.total(lambda: (vector[i] * Best(leaves[i]) for i in vector.states()), self.width).value
+        for level in loop(firsts.length):
+            firsts[level] = splat(0)
+        for i in vector.states():
+            gaps = minimum((self._top - vector[i].value - leaves[i]) * (1 / self._SPACING), self._LEVELS - 1.0)
+            levels[i] = level = gaps.fold(minimum).truncated()
+            firsts[level + 1] += 1
+        for level in loop(firsts.length - 1):
+            firsts[level + 1] += firsts[level]
+        for i in vector.states():
+            self._order[firsts[levels[i]]] = i
+            firsts[levels[i]] += 1
+        return super().apply(vector, result)
+
+    def _sources(self, vector: Vector[Any], first: Value, totals: list[Variable]) -> Iterator[Value]:
+        across, stop = LANES // self.width, Variable(splat(self.size))
+        for k, total in enumerate(totals):
+            stay = self.moves.bounds.row(0).load((first + k) * across, across)
+            total.value = where(stay < math.inf, vector.space.load((first + k) * LANES, LANES) + stay, stay)
+        for batch in loop(stop, step=self._BATCH):
+            offer = self._top - self._levels[self._order[batch]].floating() * self._SPACING
+            with when(~(functools.reduce(minimum, [total.value for total in totals]) < offer).any()):
+                stop.value = batch
+            for place in loop(minimum(batch + self._BATCH, stop.value), start=batch):
+                yield self._order[place]
