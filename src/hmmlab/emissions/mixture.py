@@ -121,14 +121,10 @@ class GaussianMixture(Family):
         shapes = {field.name: self.means.shape for field in fields(prior)} | {
             "scatter": self.parameters[self.PARAMETERS[2]].shape
         }
-        return replace(
-            prior,
-            **{
-                name: _flat(prior.shaped(name, shape))
-                for name, shape in shapes.items()
-                if np.ndim(getattr(prior, name))
-            },
-        )
+        flat: dict[str, Any] = {
+            name: _flat(prior.shaped(name, shape)) for name, shape in shapes.items() if np.ndim(getattr(prior, name))
+        }
+        return replace(prior, **flat)
 
     def free_parameters(self, frozen: Mapping[str, Bools]) -> int:
         return free_shares(self.weights, frozen.get("weights")) + self.components.free_parameters(

@@ -13,7 +13,7 @@ from hmmlab.hmmlearn.monitor import ConvergenceMonitor
 from hmmlab.hmmlearn.starts import broadened, completed
 from hmmlab.learning.constraints import constrain
 from hmmlab.learning.dataset import Dataset, Estimate
-from hmmlab.learning.fitting import _WORTH_MERGING, fit
+from hmmlab.learning.fitting import WORTH_MERGING, fit
 from hmmlab.model import HMM
 from hmmlab.sequences import Sequences
 
@@ -77,7 +77,7 @@ def _climb(
     """Plain EM steps, until the monitor is content."""
     encoded = model.encode_sequences(sequences, True)
     data = Dataset(encoded, sequences.offsets, np.ones(len(sequences)), None, sequences, True)
-    if limit > _WORTH_MERGING and not monitor.iter:  # after a search, only one step remains
+    if limit > WORTH_MERGING and not monitor.iter:  # after a search, only one step remains
         data = data.distinct()
     constraints = constrain(model, freeze=frozen, prior=priors, tie=None, search=False)
     # In hmmlearn only the chain's zeros are structural: a prior lifts those of the emissions.

@@ -20,7 +20,7 @@ from hmmlab.learning.search import SAME, Search, optima, ranked
 from hmmlab.model import HMM
 
 _RUNNERS_UP = 5
-_WORTH_MERGING = 30  # iterations, from which it pays to look for repeated sequences
+WORTH_MERGING = 30  # iterations, from which it pays to look for repeated sequences
 
 
 def fit(
@@ -92,7 +92,7 @@ def fit(
     observations = dataset.observations(model.emissions) if dataset.steps else 0
     if observations <= 0:
         raise InputError("there is nothing to fit: the data is empty, or every observation is missing")
-    if searching or max_iter > _WORTH_MERGING:
+    if searching or max_iter > WORTH_MERGING:
         dataset = dataset.distinct()
     tol = max(1e-7, 1e-10 * observations) if tol is None else float(checks.numbers(tol, "tol", [0], least=0))
     with progress_bar(progress) as report:
