@@ -28,10 +28,10 @@ def random_data(count, length, symbols):
     return hl.Sequences(np.random.default_rng(1).integers(0, symbols, (count, length), np.uint8))
 
 
-def seconds(work):
-    began = time.perf_counter()
+def seconds(work, clock=time.perf_counter):
+    began = clock()
     work()
-    return time.perf_counter() - began
+    return clock() - began
 
 
 def e_step(data, model):
@@ -60,17 +60,17 @@ def scaling(client):
 
 def overheads(client):
     print("\nAn iteration on almost no data; bytes are for each partition")
-    print("states symbols  bytes out bytes back  ms, 2 parts ms, 100 parts   100 workers' gain on 10 s, 100 s")
+    print("states symbols  bytes out bytes back  round trip, ms  ms a partition   100 workers' gain on 10 s, 100 s")
     for states, symbols in [(4, 8), (STATES, SYMBOLS), (256, 32)]:
-        model, latency = random_model(states, symbols), {}
-        for partitions in (2, 100):
-            step = e_step(hl.cluster.spread(random_data(100, 2, symbols), client=client, partitions=partitions), model)
-            latency[partitions] = statistics.median(seconds(step) for _ in range(15 if partitions == 2 else 5))
-        out, back = len(pickle.dumps(Estimate(model.chain, model.emissions))), len(pickle.dumps(step()))
-        overhead = latency[100] + 100 * (out + back) / LINK
+        model, sequences = random_model(states, symbols), random_data(100, 2, symbols)
+        two, hundred = (e_step(hl.cluster.spread(sequences, client=client, partitions=n), model) for n in (2, 100))
+        latency = statistics.median(seconds(two) for _ in range(15))
+        # This process holds the client and the scheduler, whose work more workers do not share.
+        serial = min(seconds(hundred, time.process_time) for _ in range(3)) / 100
+        out, back = len(pickle.dumps(Estimate(model.chain, model.emissions))), len(pickle.dumps(two()))
+        overhead = latency + 100 * (serial + (out + back) / LINK)
         gains = ", ".join(f"{alone / (alone / 100 + overhead):.0f}" for alone in (10, 100))
-        sizes = f"{states:>6}{symbols:>8}{out:>11,}{back:>11,}"
-        print(f"{sizes}{latency[2] * 1e3:>13.1f}{latency[100] * 1e3:>14.0f}   {gains}")
+        print(f"{states:>6}{symbols:>8}{out:>11,}{back:>11,}{latency * 1e3:>16.1f}{serial * 1e3:>16.1f}   {gains}")
 
 
 def main():

@@ -1,4 +1,5 @@
 import contextlib
+import platform
 import socket
 
 import numpy as np
@@ -87,6 +88,19 @@ def test_a_task_has_its_workers_threads_and_no_more(spread, files):
         )
     )
     assert set(counts) == {(1, 1)}
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Dask tunes only glibc's allocator")
+def test_a_task_reuses_the_memory_that_it_frees(spread):
+    def faults(_):
+        import resource
+
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        for _ in range(200):
+            np.ones(2**17)  # 256 pages
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+    assert spread(hl.Sequences(["a"])).map(faults)[0] < 10 * 256
 
 
 def written(paths):

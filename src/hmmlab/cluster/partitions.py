@@ -5,7 +5,6 @@ Nothing is scattered: each piece is the result of a task, so Dask can compute it
 
 import functools
 import os
-import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from hmmlab.arrays import Ints
-from hmmlab.engine.settings import Settings, current, using
+from hmmlab.cluster.workers import computing
+from hmmlab.engine.settings import Settings, current
 from hmmlab.errors import InputError
 from hmmlab.extras import needing
 
@@ -25,7 +25,6 @@ with needing("cluster"):
     import distributed as distributed
 
 _REFUSALS = (InputError, OSError)
-_turns: dict[str, threading.Lock] = {}  # by worker: there may be several in a process
 
 
 @dataclass(frozen=True)
@@ -40,14 +39,8 @@ class _Task:
         """The result, or an error about the input: raised here, it would fill the logs, and in no fixed order."""
         if error := next((piece for piece in pieces if isinstance(piece, _REFUSALS)), None):
             return error
-        worker = distributed.get_worker()
-        threads = min(worker.state.nthreads, self.settings.threads or worker.state.nthreads)
         try:
-            # A task has all the worker's threads, so tasks take turns.
-            with (
-                _turns.setdefault(worker.address, threading.Lock()),
-                using(threads=threads, device=self.settings.device),
-            ):
+            with computing(distributed.get_worker(), self.settings):
                 return self.function(*pieces, *self.arguments)
         except _REFUSALS as error:
             return error

@@ -19,6 +19,7 @@ from hmmlab.cluster.census import Census, Piece, census, require_same_columns, r
 from hmmlab.cluster.data import LabelColumn, Spread
 from hmmlab.cluster.partitions import Partitions, balanced, distributed, for_workers, results, start, wait
 from hmmlab.cluster.regrouping import regroup
+from hmmlab.cluster.workers import limit_polars
 from hmmlab.columns import quote
 from hmmlab.errors import InputError
 from hmmlab.io.layout import free_name
@@ -59,7 +60,7 @@ def spread(source: Any, *, client: Any = None, partitions: int | None = None, **
     if not homes:
         raise InputError("the cluster has no workers; if they are starting, call client.wait_for_workers(n) first")
     count = len(homes) if partitions is None else checks.whole(partitions, "partitions", 1)
-    _limit_polars(client)
+    limit_polars(client)
     if isinstance(source, Sequences):
         if options:
             raise InputError(f"{min(options)}= is for files and data frames, and these are Sequences already")
@@ -71,17 +72,6 @@ def spread(source: Any, *, client: Any = None, partitions: int | None = None, **
         pieces = regroup(client, pieces, _counted(client, pieces), roles.build, count, homes)
         return _settled(client, pieces, _counted(client, pieces), roles.labels)
     return _from_files(client, _paths(source), options, count, homes)
-
-
-def _limit_polars(client: Any) -> None:
-    """Polars would start a thread for every core in each of a machine's workers."""
-
-    # It looks when it is imported. A nested function travels by value, so the worker need not import this package.
-    def limit(dask_worker: Any) -> None:
-        if dask_worker.nanny:  # so the process is the worker's own
-            os.environ.setdefault("POLARS_MAX_THREADS", str(dask_worker.state.nthreads))
-
-    client.run(limit)
 
 
 def _from_sequences(client: Any, source: Sequences, count: int, homes: Sequence[str]) -> Spread:
