@@ -1,3 +1,4 @@
+import contextlib
 import functools
 
 import numpy as np
@@ -6,11 +7,10 @@ import pytest
 import hmmlab as hl
 
 
-@pytest.fixture(scope="session")
-def client(tmp_path_factory):
-    """Two one-thread worker processes on loopback, which start with no compiled kernels and share one cache."""
+@contextlib.contextmanager
+def two_workers(folder, **environment):
+    """A client of two one-thread worker processes on loopback."""
     distributed = pytest.importorskip("distributed")
-    folder = tmp_path_factory.mktemp("cluster")
     with (
         # Dask would try for 30 s to fetch a result from a worker that a test has killed.
         pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "5s"}),
@@ -21,10 +21,23 @@ def client(tmp_path_factory):
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0", "allowed_failures": 10},
             local_directory=folder,
-            env={"NUMBA_CACHE_DIR": str(folder / "kernels")},
+            env=environment,
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
+        yield client
+
+
+@pytest.fixture(scope="session")
+def client(tmp_path_factory):
+    with two_workers(tmp_path_factory.mktemp("cluster")) as client:
+        yield client
+
+
+@pytest.fixture
+def cold_client(tmp_path):
+    """Its workers start with no compiled kernels, and share one cache."""
+    with two_workers(tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "kernels")) as client:
         yield client
 
 

@@ -22,10 +22,11 @@ def sticky(emissions):
     return hl.HMM(start=[0.5, 0.5], transitions=[[0.9, 0.1], [0.2, 0.8]], emissions=emissions)
 
 
-def test_workers_with_no_compiled_kernels_take_the_local_steps(spread, weather, same_fit):
+def test_workers_with_no_compiled_kernels_take_the_local_steps(cold_client, weather, same_fit, tmp_path):
     data = cut(weather.sample(5000, seed=0).observations, 40)
     options = {"init": weather, "max_iter": 5, "tol": 0}
-    same_fit(hl.fit(spread(data), **options), hl.fit(data, **options))
+    same_fit(hl.fit(hl.cluster.spread(data, client=cold_client), **options), hl.fit(data, **options))
+    assert list((tmp_path / "kernels").rglob("*.nbc"))
 
 
 @pytest.mark.parametrize(("steps", "count"), [(600, 12), (300_000, 7), (300_000, 1)])
