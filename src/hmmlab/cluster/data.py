@@ -131,7 +131,7 @@ class Spread(Held):
     def take(self, chosen: Bools) -> "Spread":
         kept = np.flatnonzero(chosen)
         some, numbers = self.partitions.holding(kept)
-        names = kept.tolist() if self.names is None else [self.names[i] for i in kept]
+        names = kept.tolist() if self.names is None else [self.names[i] for i in kept.tolist()]
         return Spread(some.derive(Local.take, own=numbers), self.lengths[kept], names)
 
     def beginning(self, steps: int) -> "Spread":

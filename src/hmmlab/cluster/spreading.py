@@ -95,7 +95,7 @@ def _paths(source: Any) -> list[str]:
         raise InputError(f"spread takes hl.Sequences, a Dask data frame or the paths of files, not {quote(source)}")
     if "-" in paths:
         raise InputError("the workers cannot read standard input: give them a file")
-    return list(map(os.fspath, paths))
+    return [os.fspath(path) for path in paths]
 
 
 def _from_files(client: Any, paths: list[str], options: dict[str, Any], count: int, homes: Sequence[str]) -> Spread:
