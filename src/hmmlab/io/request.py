@@ -84,8 +84,6 @@ def chosen_columns(table: Table, request: Request) -> dict[Any, str]:
         if len(names) > 1 and width is None and request.kind().symbolic:
             raise InputError(f"{table.name}: say which of {listing(names, 30)} to read, with column= or wide=")
         found = {name: name for name in names}
-    if len(found) > 1 and request.kind().symbolic and not remembered:
-        raise InputError(f"{table.name}: symbols are one column; name each column by itself, or use wide=")
     if not found or (width and len(found) != width):
         raise InputError(
             f"{table.name}: the observations are {counted(width or 1, 'column')}, not [{listing(list(found), 30)}]; "

@@ -55,6 +55,7 @@ def command(
     Ctrl-C ends the search, and saves the best model so far.
     """
     from hmmlab import checks
+    from hmmlab.columns import Frame
     from hmmlab.io.model_file import to_dict
 
     if output and str(output) == "-":
@@ -73,6 +74,9 @@ def command(
     opened: Any = functools.partial(options.spread, scheduler) if scheduler else options.open
     with opened(files, start, emissions=family, labels=labels, weights=weights) as data, warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)  # they are printed with the result
+        observed = getattr(data, "observed", None)
+        if family == "categorical" and isinstance(observed, Frame) and len(observed.names) > 1:  # a range of columns
+            family = dict.fromkeys(observed.names, family)
         known = start.states if start else counts if isinstance(counts, list) else ()
         keywords: dict[str, Any] = {
             "emissions": emissions if start else family,
