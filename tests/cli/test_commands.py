@@ -135,6 +135,14 @@ def test_fit_chooses_the_states_and_remembers_the_columns(run, trials):
     assert run("show m.json").out == f"{hl.load('m.json')}\n"
 
 
+def test_several_columns_of_symbols_are_independent(run, trials):
+    emissions = run("fit trials.csv --by who -c answer..known --states 1 --json").json["model"]["emissions"]
+    assert {name: own["symbols"] for name, own in emissions["families"].items()} == {
+        "answer": ["n", "y"],
+        "known": ["busy", "calm"],
+    }
+
+
 def test_fit_takes_labels_and_weights(run, trials):
     fit = run("fit trials.csv --by who -c count --emissions poisson --labels known --weights w --json").json
     assert (fit["model"]["states"], fit["n_observations"]) == (["busy", "calm"], 180)
