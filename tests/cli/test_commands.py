@@ -196,7 +196,7 @@ def test_ctrl_c_saves_the_best_model_so_far(run, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("fit rolls.txt --states 1000000 -o out.json", "--states must be from 1 to 2,000"),
+        ("fit rolls.txt --states 1000000 -o out.json", "--states must be from 1 to 1,000"),
         ("fit rolls.txt --states two -o out.json", "--states takes a number"),
         ("fit rolls.txt -o out.json", "say how many states"),
         ("fit rolls.txt --states 2 --emissions normal -o out.json", "unknown emissions 'normal'"),

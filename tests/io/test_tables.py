@@ -137,6 +137,8 @@ def test_a_number_in_a_file_is_the_symbol_of_a_model_made_in_python(file, symbol
     ("text", "options", "cause"),
     [
         ("", {}, "empty"),
+        (",,\n,,\n", {}, "empty"),
+        pytest.param("1," * 60_000, {}, "60,001 cells", id="too wide"),
         (HEADER, {"column": "temp"}, "no rows of data"),
         (CLEAN, {"column": "wind"}, "no column 'wind'; the columns are 'day'"),
         (CLEAN, {"emissions": "categorical"}, "say which of"),
@@ -257,3 +259,11 @@ def test_rows_with_the_newest_first_are_remarked_on(file):
 
 def test_without_a_header_a_column_goes_by_its_number(file):
     assert hl.read(file("a,2\nb,3\na,2\nb,5\n"), column="2")[0].tolist() == [2, 3, 2, 5]
+
+
+def test_a_single_column_whose_header_repeats_is_remarked_on(file):
+    path = file(("weather\n" + "sun\nrain\n" * 20) * 2)
+    with pytest.warns(DataWarning, match="line 1: 'weather' comes again"):
+        hl.read(path)
+    with pytest.warns(DataWarning, match="line 42: skipped 1 repeat"):
+        assert len(hl.read(path, header=True).values) == 80

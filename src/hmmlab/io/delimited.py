@@ -15,6 +15,8 @@ from hmmlab.io.layout import HEAD, find_separator, records
 from hmmlab.io.sources import Dialect, Source
 from hmmlab.io.tables import Hints, Table, headed_table
 
+MOST_COLUMNS = 50_000
+
 
 def head_of(content: bytes) -> bytes:
     """The first lines; fewer if they are long."""
@@ -31,8 +33,13 @@ def read_csv(content: bytes, name: str, dialect: Dialect, hints: Hints) -> Table
         content = re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]+", b" ", content))
     mark, head = separator.encode(), head_of(content)
     starts, rows = zip(*records(head, separator), strict=True) if head else ((), ())
-    if not any(map(any, rows)):
+    if not head.strip(b',;|" \t\n') or not any(map(any, rows)):
         raise InputError(f"{name}: the file is empty")
+    if (most := max(map(len, rows))) > MOST_COLUMNS:
+        raise InputError(
+            f"{name}: a row has {most:,} cells, and a table may have {MOST_COLUMNS:,}; "
+            'if each line is a sequence, give format="text" and separator='
+        )
     top, headed = hints.layout(rows, dialect)
     content, first = _after(content, starts[top]), skipped + starts[top] + 1
     if mark + b' "' in head:

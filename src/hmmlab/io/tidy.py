@@ -22,7 +22,7 @@ _FOOT = 20  # rows of notes below the data, at most
 def tidy(table: Table, symbols: Collection[str]) -> Table:
     """One file's rows of data. Rows that begin with one of the `symbols` are data, whatever they look like."""
     table = _without_empty(table) if table.frame.width else table
-    table = _without_totals(_without_headers(table), symbols) if len(table.frame) > 1 else table
+    table = _without_totals(_without_headers(table, symbols), symbols) if len(table.frame) > 1 else table
     return _without_footnotes(_without_units(table, symbols), symbols) if len(table.frame) > 2 else table
 
 
@@ -44,8 +44,14 @@ def _blank(cells: pl.Series) -> pl.Series:
     return (cells == "").fill_null(True)
 
 
-def _without_headers(table: Table) -> Table:
+def _without_headers(table: Table, symbols: Collection[str]) -> Table:
     """Files that were joined end to end each bring their header."""
+    top = table.frame[0, 0]
+    lone = not table.headed and table.frame.width == 1 and top not in (*MISSING, *symbols) and not is_typed(top)
+    if lone and len(top) > 1 and (table.frame[:, 0] == top).sum() <= len(table.frame) / 20:
+        remark(
+            f"{table.where(0)}: {quote(top)} comes again, so it was read as data; if it is a header, give header=True"
+        )
     if not table.headed or not (same := table.frame[:, 0].eq_missing(table.frame.columns[0])).any():
         return table
     for cells in table.frame:
