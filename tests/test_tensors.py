@@ -123,6 +123,13 @@ def test_an_array_that_changes_between_calls_is_read_again(kernels_only):
     assert_allclose(model.log_likelihood(x), on_cpu(model.log_likelihood, x))
 
 
+def test_sequences_keep_their_own_copy_of_a_tensor(cuda):
+    x = tensor([[3, 7], [5, 5]])
+    many = hl.Sequences(x)
+    x += 1
+    assert many.tensor.tolist() == many.values.tolist() == [3, 7, 5, 5]
+
+
 def test_numpy_users_never_import_torch(examples):
     code = f"import sys, hmmlab; hmmlab.load({str(examples / 'casino.json')!r}).posterior([None])"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)

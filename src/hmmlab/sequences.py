@@ -5,7 +5,7 @@ import operator
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from hmmlab.columns import (
     plain,
     quote,
 )
-from hmmlab.engine.tensors import Tensor, host, on_device
+from hmmlab.engine.tensors import Tensor, host, is_tensor, on_device
 from hmmlab.errors import InputError, StepError
 
 
@@ -38,7 +38,7 @@ class Sequences:
     """
 
     tensor: Tensor = None
-    """The `values`, if they are on a GPU."""
+    """The `values`, if they are on a GPU: a copy of what was given."""
     offsets: Ints
     """Sequence i is `values[offsets[i]:offsets[i + 1]]`."""
     names: Sequence[Any] | None = None
@@ -53,10 +53,12 @@ class Sequences:
             raise InputError(
                 "Sequences takes several sequences: write Sequences([x]), or Sequences.from_frame(frame, by=...)"
             )
-        if (type(sequences) is np.ndarray or on_device(sequences)) and np.ndim(sequences) > 1:  # type: ignore[arg-type]
-            count, length, *rest = sequences.shape
-            self._fill(sequences.reshape(count * length, *rest), np.full(count, length), names)
-            return
+        if type(sequences) is np.ndarray or is_tensor(sequences):
+            table: Any = _steps(sequences)
+            if table.ndim > 1:
+                count, length, *rest = table.shape
+                self._fill(table.reshape(count * length, *rest), np.full(count, length), names)
+                return
         parts = list(sequences)
         kinds = set(map(type, parts))
         values: Values
@@ -71,13 +73,13 @@ class Sequences:
             values = concatenate(parts)
         self._fill(values, np.fromiter(map(len, parts), np.int64, len(parts)), names)
 
-    def _fill(self, values: Values, lengths: Ints, names: Sequence[Any] | None) -> None:
+    def _fill(self, values: Values | Tensor, lengths: Ints, names: Sequence[Any] | None) -> None:
         if names is not None and len(names) != len(lengths):
             raise InputError(f"there are {len(names):,} names for {len(lengths):,} sequences")
         offsets = np.zeros(len(lengths) + 1, np.int64)
         np.cumsum(lengths, out=offsets[1:])
         self.offsets, self.names = frozen(offsets), names
-        self._hold(values)
+        self._hold(cast(Tensor, values).clone() if on_device(values) else values)  # or `values` could go stale
 
     def _hold(self, steps: Values) -> None:
         if on_device(steps):

@@ -136,8 +136,11 @@ class _LogLikelihood(torch.autograd.Function):  # type: ignore[misc]
             if not (chosen := sign * weights > 0).any():
                 continue
             # Statistics need only add up, and lists do: this one gathers the posterior, a block at a time.
+            chain, evidence, offsets = ctx.problem.of(logs, chosen)
             _, counts = engine.expect(
-                *ctx.problem.of(logs, chosen),
+                chain,
+                evidence,
+                offsets,
                 lambda rows, gamma: ([(rows, gamma)] if wanted else [],),
                 sign * weights[chosen],
             )

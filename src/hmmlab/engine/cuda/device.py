@@ -57,7 +57,7 @@ def upload(array: Array | Tensor, device: Any) -> Tensor:
     """A contiguous tensor on the device. One that is already there is not copied."""
     if not is_tensor(array):
         plain = array.dtype.isnative and array.dtype.char in "?bBhilqfd"
-        array = np.require(array, None if plain else np.float64, "CWA")
+        array = np.require(array, array.dtype if plain else np.dtype(float), ["C", "W", "A"])
         array = torch.from_numpy(array.copy() if min(array.strides, default=0) < 0 else array)  # on an axis of one
     tensor: Tensor = array
     return tensor.to(device).contiguous()

@@ -9,6 +9,9 @@ underflows, and they are also exact if every prediction is far above what underf
 piece is given up only if it has met both a faint product and a small prediction: zeros alone do no harm.
 """
 
+# Triton reads a kernel's annotations, and knows only its own types.
+# mypy: allow-untyped-defs, allow-untyped-decorators
+
 import math
 from typing import NamedTuple
 

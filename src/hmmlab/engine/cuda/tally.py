@@ -4,6 +4,9 @@ Atomic adds would give other last bits on every run. So the steps are sorted by 
 and each program sums a stretch of one row's steps.
 """
 
+# Triton reads a kernel's annotations, and knows only its own types.
+# mypy: allow-untyped-defs, allow-untyped-decorators
+
 from typing import NamedTuple
 
 import numpy as np

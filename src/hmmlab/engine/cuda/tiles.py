@@ -5,6 +5,9 @@ Triton makes a Python float a float32 in some places, so every literal here is e
 goes through `tl.full`. Offsets into tables of steps are int64.
 """
 
+# Triton reads a kernel's annotations, and knows only its own types.
+# mypy: allow-untyped-defs, allow-untyped-decorators
+
 from typing import NamedTuple
 
 from hmmlab.engine.cpu import numbers

@@ -4,6 +4,9 @@ No back-pointers are kept: the one argmax that lies on the path is worked out ag
 The two are separate launches, so the second sees all that the first wrote.
 """
 
+# Triton reads a kernel's annotations, and knows only its own types.
+# mypy: allow-untyped-defs, allow-untyped-decorators
+
 import triton
 import triton.language as tl
 
