@@ -10,7 +10,7 @@ piece is given up only if it has met both a faint product and a small prediction
 """
 
 # Triton reads a kernel's annotations, and knows only its own types.
-# mypy: allow-untyped-defs, allow-untyped-decorators
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-decorators
 
 import math
 from typing import NamedTuple

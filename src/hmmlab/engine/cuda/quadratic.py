@@ -1,7 +1,7 @@
 """Quadratic forms and weighted second moments of a tensor's rows. `cpu.quadratic` documents both functions."""
 
 # Triton reads a kernel's annotations, and knows only its own types.
-# mypy: allow-untyped-defs, allow-untyped-decorators
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-decorators
 
 import numpy as np
 import triton

@@ -5,7 +5,7 @@ and each program sums a stretch of one row's steps.
 """
 
 # Triton reads a kernel's annotations, and knows only its own types.
-# mypy: allow-untyped-defs, allow-untyped-decorators
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-decorators
 
 from typing import NamedTuple
 

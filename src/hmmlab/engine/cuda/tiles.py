@@ -6,7 +6,7 @@ goes through `tl.full`. Offsets into tables of steps are int64.
 """
 
 # Triton reads a kernel's annotations, and knows only its own types.
-# mypy: allow-untyped-defs, allow-untyped-decorators
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-decorators
 
 from typing import NamedTuple
 

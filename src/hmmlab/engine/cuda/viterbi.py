@@ -5,7 +5,7 @@ The two are separate launches, so the second sees all that the first wrote.
 """
 
 # Triton reads a kernel's annotations, and knows only its own types.
-# mypy: allow-untyped-defs, allow-untyped-decorators
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-decorators
 
 import triton
 import triton.language as tl
