@@ -116,7 +116,7 @@ def test_a_model_of_too_many_states_is_left_to_the_processor(cuda):
 
 @pytest.fixture
 def short_pieces(kernels_only, monkeypatch):
-    """Pieces of four transitions. The list that it returns says how many steps the chain takes to forget."""
+    """Pieces of a few transitions. The list that it returns says how many steps the chain takes to forget."""
     warm_up = [None]
     monkeypatch.setattr(cuts, "KEPT", 0)
     monkeypatch.setattr(cuts, "_forgetting", lambda *_: warm_up[0])
@@ -130,6 +130,14 @@ def test_wrong_guesses_at_the_seams_are_mended(short_pieces):
 
 def test_a_chain_that_never_forgets_is_cut_with_transfer_matrices(short_pieces):
     check(random_problem(2, [17], 2, "cycle"), [likelihood, engine.viterbi, expect], computed=True)
+
+
+def test_a_chain_that_only_seems_to_forget_is_not_mended_piece_by_piece(short_pieces, monkeypatch):
+    short_pieces[0], launches, launch = 1, [], device.launch
+    monkeypatch.setattr(device, "launch", lambda *given, **named: launches.append(1) or launch(*given, **named))
+    monkeypatch.setattr(cuts, "ROUNDS", 1)
+    check(random_problem(2, [300], 2, "cycle"), [likelihood, engine.viterbi])
+    assert len(launches) < 25  # there are 150 pieces
 
 
 @pytest.mark.parametrize("computed", [False, True])

@@ -6,6 +6,7 @@ mended where it failed. For chains that do not forget, the vectors come from eac
 matrix or, with many states, from a pass through the pieces in order.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
@@ -202,8 +203,8 @@ class Direction:
         self.certain = part.warm_up is None
         if part.warm_up is not None:
             self._warm_up(part.warm_up)
-        elif job.size * count <= job.transfer * np.bincount(part.sequences).max():
-            self._transfer()
+        elif self._transfer_pays():
+            self.transfer()
         else:
             seams = self.seams()
             job.sweep(self.pieces, seams, np.flatnonzero(self.pieces.opens), reverse=reverse)
@@ -223,7 +224,10 @@ class Direction:
             self.job, begin if self.reverse else begin + length - run, run, self.reverse
         )
 
-    def _transfer(self) -> None:
+    def _transfer_pays(self) -> bool:
+        return bool(self.job.size * len(self.entries) <= self.job.transfer * np.bincount(self.part.sequences).max())
+
+    def transfer(self) -> None:
         """Run each piece from each single state, and chain the resulting matrices together."""
         size, before = self.job.size, self.joined - self.step
         units = np.tile(np.where(np.eye(size), 0.0, -np.inf), (len(before), 1))
@@ -232,6 +236,7 @@ class Direction:
         scales = _normalised(seams.scales.reshape(-1, size))[0]
         matrices = seams.exits.reshape(-1, size, size) + scales[:, :, None]
         _chain_together(self.entries, matrices, self.joined, self.step, self.job.maximising)
+        self.certain = True
 
     def _in_order(self) -> Iterator[Ints]:
         """The second pieces of all sequences, then the third, and so on."""
@@ -248,22 +253,26 @@ class Direction:
 
     def mend(self, rerun: Callable[[Ints], None] | None = None) -> Bools:
         """After a run of all pieces, rerun those whose guess was wrong. Returns which they were."""
-        seams = self.seams()
+        if not self.part.cut or self.certain:
+            return np.zeros(len(self.part.sequences), np.bool_)
+        run = rerun or functools.partial(self.job.sweep, self.pieces, self.seams(), reverse=self.reverse)
 
         def redo(ids: Ints) -> None:
             self._carry(ids)
-            if rerun:
-                rerun(ids)
-            else:
-                self.job.sweep(self.pieces, seams, ids, reverse=self.reverse)
+            run(ids)
 
-        if not self.part.cut or self.certain:
-            return np.zeros(len(self.part.sequences), np.bool_)
-        return self.repair(self._broken, redo)
+        # A chain can seem to forget, and not. Piece by piece is slow: stop once it has cost as much as the matrices.
+        cost = self.job.size * len(self.entries) / self.job.chains if self._transfer_pays() else math.inf
+        redone = self.repair(self._broken, redo, cost)
+        if not (redone.any() and self._broken(self.joined).any()):
+            return redone
+        self.transfer()
+        run(self.joined)
+        return np.asarray(~self.pieces.opens)
 
-    def repair(self, broken: Callable[[Ints], Bools], redo: Callable[[Ints], None]) -> Bools:
-        """Redo pieces until none disagrees with the one that it carries on from."""
-        redone = np.zeros(len(self.entries), np.bool_)
+    def repair(self, broken: Callable[[Ints], Bools], redo: Callable[[Ints], None], most: float = math.inf) -> Bools:
+        """Redo pieces until none disagrees with the one that it carries on from, or `most` were redone in order."""
+        redone, rounds = np.zeros(len(self.entries), np.bool_), 0
 
         def fix(ids: Ints) -> bool:
             ids = ids[broken(ids)]
@@ -274,7 +283,9 @@ class Direction:
 
         if all(fix(self.joined) for _ in range(ROUNDS)):
             for ids in self._in_order():
-                fix(ids)
+                if rounds >= most:
+                    break
+                rounds += fix(ids)
         return redone
 
     def add_totals(self, seams: Seams, totals: Floats) -> None:

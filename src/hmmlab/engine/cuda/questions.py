@@ -221,6 +221,9 @@ def viterbi(chain: Chain, evidence: Evidence, offsets: Ints, out: Ints) -> Float
         decode()
         if some.cut:  # the backward scores only propose each piece's last state; the next piece decides it
             ahead.mend(decode)
+            if ahead.certain and not back.certain:  # the chain only seemed to forget, so the proposals are wrong too
+                back.transfer()
+                decode()
             back.repair(lambda ids: lasts[ids] != firsts[ids + 1], stitch)
         add_up(some, scores, totals)
 
