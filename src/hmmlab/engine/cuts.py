@@ -20,6 +20,7 @@ from hmmlab.engine.inputs import Chain
 SHORTEST_CUT = 512  # steps
 CACHED = 2**15  # states times steps of a piece whose group's table stays in the cache
 KEPT = 2**19  # states times steps of a piece, at most: its group's table is then 32 MB
+ALONE = 8  # times as many, for a chain that has no group
 FIRST_WARM_UP = 32  # steps
 SEAM = 2e-13  # the relative error allowed in each entry at a seam; later steps cannot enlarge it
 ROUNDS = 3  # of mending all bad seams at once, before going through them in order
@@ -110,6 +111,8 @@ def divide(job: Job, offsets: Ints, without: Ints | None = None) -> Iterator[Par
         size = min(limit, max(cached, 16 * warm_up), max(share, 2 * warm_up))
     else:
         size = min(limit, max(share, job.shortest_transfer) if transfer else longest)
+    if warm_up is None and not transfer and len(length) <= 2 and longest <= ALONE * limit:
+        size = longest  # nothing to gain from cuts, and room to do without
     if total >= job.chains * size:  # a whole number of rounds of all the lanes
         size = math.ceil(total / (job.chains * math.ceil(total / (job.chains * size))))
     long = length > size + 1
@@ -117,7 +120,8 @@ def divide(job: Job, offsets: Ints, without: Ints | None = None) -> Iterator[Par
         yield Part(whole(begin[~long], length[~long]), sequences[~long])
     if long.any():
         pieces, owners = _cut(begin[long], length[long], size)
-        yield Part(pieces, sequences[long][owners], True, warm_up)
+        # A warm-up that is short beside the pieces costs next to nothing, and a failed seam does.
+        yield Part(pieces, sequences[long][owners], True, warm_up and max(warm_up, size // 32))
 
 
 def _cut(begin: Ints, length: Ints, size: int) -> tuple[Pieces, Ints]:
@@ -186,9 +190,15 @@ def _chain_together(entries: Floats, matrices: Floats, ids: Ints, step: int, max
 
 
 class Direction:
-    """The vectors with which a part's pieces are entered, in one direction of time."""
+    """The vectors with which a part's pieces are entered, in one direction of time.
 
-    def __init__(self, job: Job, part: Part, *, reverse: bool = False) -> None:
+    If they are only `proposals`, they are flat where the chain does not forget.
+    """
+
+    swept: Seams | None = None
+    """The results of all the pieces, where finding their entries took a pass through them."""
+
+    def __init__(self, job: Job, part: Part, *, reverse: bool = False, proposals: bool = False) -> None:
         self.job, self.part, self.reverse = job, part, reverse
         self.pieces = part.pieces.reversed() if reverse else part.pieces
         self.step = -1 if reverse else 1
@@ -203,10 +213,12 @@ class Direction:
         self.certain = part.warm_up is None
         if part.warm_up is not None:
             self._warm_up(part.warm_up)
+        elif proposals:
+            self.entries[self.joined] = 0
         elif self._transfer_pays():
             self.transfer()
         else:
-            seams = self.seams()
+            self.swept = seams = self.seams((job.chain.log_start if reverse else job.chain.log_end)[None])
             job.sweep(self.pieces, seams, np.flatnonzero(self.pieces.opens), reverse=reverse)
             for ids in self._in_order():
                 self._carry(ids)

@@ -37,9 +37,28 @@ def _number(rows: Array, multipliers: Floats, slots: Ints, firsts: Ints, out: In
     return count
 
 
+@jit
+def _number_small(values: Ints, slots: Ints, firsts: Ints, out: Ints) -> int:
+    """`_number` for whole numbers that index `slots` themselves."""
+    count = 0
+    for t in range(len(values)):
+        slot = np.uint64(values[t])
+        if slots[slot] < 0:
+            if count == len(firsts):
+                return -1
+            slots[slot], firsts[count] = count, t
+            count += 1
+        out[t] = slots[slot]
+    return count
+
+
 def _distinct(rows: Array, most: int, out: Ints) -> Array | None:
-    slots, firsts = np.full(4 << most.bit_length(), -1, np.int32), np.empty(most, np.int32)
-    count = _number(rows, np.sqrt(np.arange(rows.shape[1]) + np.pi), slots, firsts, out)
+    firsts = np.empty(most, np.int32)
+    if rows.shape[1] == 1 and rows.dtype.kind in "iu" and rows.min() >= 0 and (top := int(rows.max())) < _MOST:
+        count = _number_small(rows.ravel(), np.full(top + 1, -1, np.int32), firsts, out)
+    else:
+        slots = np.full(4 << most.bit_length(), -1, np.int32)
+        count = _number(rows, np.sqrt(np.arange(rows.shape[1]) + np.pi), slots, firsts, out)
     return None if count < 0 else rows[firsts[:count]]
 
 
@@ -53,6 +72,8 @@ def distinct(values: Array, steps: int) -> tuple[Floats, Ints] | None:
     tables = [part for part in parts if part is not None]
     if len(tables) < len(parts):
         return None
+    if len(tables) == 1:
+        return tables[0].astype(np.float64).reshape(-1, *values.shape[1:]), numbers.astype(index_type(len(tables[0])))
     renumber = np.empty(sum(map(len, tables)), np.int32)
     table = _distinct(np.concatenate(tables), most, renumber)
     if table is None:

@@ -54,7 +54,7 @@ class Job:
     """One question about one chain and its evidence."""
 
     chains = 2 * LANES
-    transfer = 12
+    transfer = 6
     shortest_transfer = SHORTEST_CUT
     patience = math.inf
 

@@ -29,6 +29,7 @@ class Moves(NamedTuple):
 
     panels: Any  # dense: (K / C, K, C), the C columns of a tile side by side
     firsts: Any  # sparse: edges firsts[j] to firsts[j + 1] lead into state j
+    order: Any  # sparse: the states by number of edges, so that the processor predicts each loop's end
     sources: Any  # sparse: the state that each edge leaves
     weights: Any  # each edge's number; for dense Viterbi, row j holds those of all edges into j
     logs: Any  # Viterbi: the logarithms of `weights`, not rounded
@@ -36,7 +37,13 @@ class Moves(NamedTuple):
 
 
 NO_MOVES = Moves(
-    np.empty((0, 0, 0)), np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, 0)), np.empty(0), np.empty((0, 0))
+    np.empty((0, 0, 0)),
+    np.empty(0, np.int64),
+    np.empty(0, np.int32),
+    np.empty(0, np.int32),
+    np.empty((0, 0)),
+    np.empty(0),
+    np.empty((0, 0)),
 )
 
 

@@ -28,6 +28,9 @@ def forward(
     closing = (chain.log_start if reverse else chain.log_end)[None]
     for part in divide(job, offsets):
         way = Direction(job, part, reverse=reverse)
+        if way.swept and not output:
+            way.add_totals(way.swept, totals)
+            continue
         seams = way.seams(closing)
         sweep = functools.partial(job.sweep, way.pieces, seams, reverse=reverse, output=output, out=out)
         sweep()
@@ -117,7 +120,7 @@ def viterbi(chain: Chain, evidence: Evidence, offsets: Ints, out: Ints) -> Float
     job, totals = Job(chain, evidence, Best, passes=2), empty_totals(chain, offsets)
     for part in divide(job, offsets):
         pieces, count = part.pieces, len(part.sequences)
-        ahead, back = Direction(job, part), Direction(job, part, reverse=True)
+        ahead, back = Direction(job, part), Direction(job, part, reverse=True, proposals=True)
         seams, paths = ahead.seams(back.entries), max_plus.Paths(out, np.empty(count, np.int64), np.empty(count))
 
         def launch(variant: Variant, block: Block, _: Source) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hmmlab.arrays import log
+from hmmlab.arrays import Ints, log
 from hmmlab.engine.cpu.dense import Dense
 from hmmlab.engine.cpu.numbers import FLOOR, Best, Number, Real, Vector, Wide, finite
 from hmmlab.engine.cpu.operators import LANES, NO_MOVES, Moves, Operator, Pairs, argmax
@@ -24,6 +24,11 @@ from hmmlab.engine.cpu.vectors import (
 from hmmlab.engine.inputs import Chain
 
 
+def _by_degree(degrees: Ints) -> Ints:
+    """The states, sorted by degree within stretches that are short enough to stay in the cache."""
+    return np.lexsort((degrees, np.arange(len(degrees)) // 256)).astype(np.int32)
+
+
 class Sparse(Operator[Any]):
     """For every arithmetic. Its cost is the number of edges."""
 
@@ -38,7 +43,11 @@ class Sparse(Operator[Any]):
         firsts = np.searchsorted(targets, np.arange(len(chain.start) + 1))
         logs = log(probs) if number is Best else NO_MOVES.logs
         return NO_MOVES._replace(
-            firsts=firsts, sources=sources.astype(np.int32), weights=number.stored(probs), logs=logs
+            firsts=firsts,
+            order=_by_degree(np.diff(firsts)),
+            sources=sources.astype(np.int32),
+            weights=number.stored(probs),
+            logs=logs,
         )
 
     @classmethod
@@ -49,6 +58,9 @@ class Sparse(Operator[Any]):
     def width_for(chains: int, size: int) -> int:
         """Few chains of many states make two narrow groups, for two threads."""
         return 1 if chains <= 2 else 2 if chains <= 4 and size >= 32 else LANES
+
+    def _states(self) -> Iterator[Value]:
+        return (self.moves.order[place] for place in loop(self.size))
 
     def _into(self, j: Value) -> Iterator[tuple[Value, Value, Any]]:
         """Each edge into state j, its source and its weight."""
@@ -62,7 +74,7 @@ class Sparse(Operator[Any]):
 
     def apply(self, vector: Vector[Any], result: Vector[Any]) -> Value:
         lowest = Variable(1.0, self.width)
-        for j in vector.states():
+        for j in self._states():
             result[j] = entry = self.entry(vector, j)
             lowest.value = minimum(lowest.value, entry.value)
         return lowest.value
@@ -72,7 +84,7 @@ class Sparse(Operator[Any]):
         self._lanes.clear()
 
     def add_pairs(self, before: Vector[Any], after: Vector[Any]) -> None:
-        for i in before.states():
+        for i in self._states():
             entry = before[i]
             for edge, j, move in self._into(i):
                 total = self._lanes.row(edge)
