@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -29,3 +30,9 @@ def data():
 def examples():
     """The folder of example models."""
     return Path(__file__).parents[1] / "examples"
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if re.search(r"cluster|cuda|tensors|torch|\[gpu\]", item.nodeid):
+            item.add_marker("extras")

@@ -13,7 +13,8 @@ from problems import KINDS, random_problem
 
 import hmmlab as hl
 from hmmlab import engine
-from hmmlab.engine.cpu import cuts, job
+from hmmlab.engine import cuts
+from hmmlab.engine.cpu import job
 
 seeds = st.integers(0, 2**32)
 lengths = st.sampled_from([1, 2, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 64, 65])
@@ -73,9 +74,11 @@ def test_batches_are_as_exact_as_log_space(size, lengths, seed, threads, sparse,
 @pytest.fixture
 def short_pieces(monkeypatch):
     """Cut sequences of a few hundred steps as if they had millions."""
-    for name, value in {"SHORTEST_CUT": 8, "WORTH_CUTTING": 0, "CACHED": 8, "KEPT": 1024, "FIRST_WARM_UP": 4}.items():
+    for name, value in {"SHORTEST_CUT": 8, "ALONE": 1, "CACHED": 8, "KEPT": 1024, "FIRST_WARM_UP": 4}.items():
         monkeypatch.setattr(cuts, name, value)
     monkeypatch.setattr(job, "USUAL_BLOCK", 100)
+    monkeypatch.setattr(job, "WORTH_CUTTING", 0)
+    monkeypatch.setattr(job.Job, "shortest_transfer", 8)
 
 
 @given(
