@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from hmmlab.io.model_file import load as load
     from hmmlab.io.model_file import save as save
     from hmmlab.io.reading import read as read
+    from hmmlab.io.sources import DataWarning as DataWarning
     from hmmlab.io.writing import write as write
     from hmmlab.learning.fitting import fit as fit
     from hmmlab.learning.online import fit_online as fit_online
@@ -48,6 +49,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Bernoulli": "emissions",
     "Categorical": "emissions",
+    "DataWarning": "io.sources",
     "Family": "emissions",
     "Fit": "learning.result",
     "FitWarning": "errors",

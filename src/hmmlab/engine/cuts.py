@@ -105,7 +105,9 @@ def divide(job: Job, offsets: Ints, without: Ints | None = None) -> Iterator[Par
     if transfer and job.size * total <= 10 * job.worth_cutting:  # the matrices cost less than finding out
         warm_up = None
     else:
-        warm_up = _forgetting(job, int(begin[length.argmax()]), longest, min(longest // 16, limit // 2, job.patience))
+        warm_up = _forgetting(
+            job, int(begin[length.argmax()]), longest, int(min(longest // 16, limit // 2, job.patience))
+        )
     share = total // job.chains + 1
     if warm_up is not None:
         size = min(limit, max(cached, 16 * warm_up), max(share, 2 * warm_up))
@@ -162,13 +164,13 @@ def _guesses(job: Job, begin: Ints, length: Ints, reverse: bool = False) -> Floa
 def _forgetting(job: Job, begin: int, length: int, most: float) -> int | None:
     """The steps after which a guess should have met the true vector, judged at four places of a sequence."""
     places = begin + np.arange(1, 5).repeat(2) * ((length - 1) // 4)
-    steps = FIRST_WARM_UP
+    steps = max(FIRST_WARM_UP, min(CACHED // 32 // job.size, most // 4))  # with few states, a longer trial is free
     while steps <= most:
         lengths = np.array([steps, 2 * steps] * 4)
         guesses = _guesses(job, places - lengths, lengths + 1)
         gap = _gaps(guesses[0::2], guesses[1::2]).max()
         if gap < 1e-4:  # it shrinks geometrically; aim far below SEAM, as other places forget more slowly
-            return int(steps * max(2, math.log(1e-22) / math.log(max(gap, 1e-16))))
+            return int(steps * math.log(1e-22) / math.log(max(gap, 1e-14)))
         steps *= 3
     return None
 

@@ -5,7 +5,7 @@ import numpy as np
 from hmmlab.arrays import Array, Ints
 from hmmlab.engine.threads import spread
 
-_CHUNK = 2**20  # values that are worth a thread
+_CHUNK = 2**20  # values for a thread at a time; a quarter of that is worth a second thread
 FEW = 2048  # below this, NumPy is as quick, and needs no compiling
 
 
@@ -57,6 +57,6 @@ def recode(values: Array, low: int, lookup: Ints) -> tuple[Ints, int]:
             return 0
         return jit(_look_up)(chunk, low, lookup, out[at])
 
-    count = min(len(values) // _CHUNK + 1, 8)
+    count = 1 if len(values) < _CHUNK // 4 else min(max(len(values) // _CHUNK, 2), 8)
     bounds = [len(values) * i // count for i in range(count + 1)]
     return out, max(spread(convert, list(map(slice, bounds, bounds[1:]))))
