@@ -1,34 +1,11 @@
 """Models to print and draw: one of each family, a large one, and one with awkward names."""
 
 import numpy as np
+from families import Exponential
 
 import hmmlab as hl
 
 AWKWARD = ["<script>", 'a"b', "$x_1$", "50%", "_a\\b&{}", "\x1b[31m\n"]
-
-
-class Exponential(hl.Family):
-    name = "shown-exponential"
-    PARAMETERS = ("scales",)
-
-    def __init__(self, scales):
-        self.scales = np.array(scales, float)
-
-    @classmethod
-    def blank(cls, values, states):
-        return cls(np.ones(states))
-
-    def log_density(self, x):
-        return -x[:, None] / self.scales - np.log(self.scales)
-
-    def statistics(self, x, weights):
-        return x @ weights, weights.sum(axis=0)
-
-    def reestimate(self, statistics, rules):
-        return {"scales": statistics[0] / statistics[1]}
-
-    def sample(self, states, rng):
-        return rng.exponential(self.scales[states])
 
 
 FAMILIES = {

@@ -85,6 +85,10 @@ def test_what_could_be_read_two_ways_shows_both_spellings():
         M.log_likelihood([[0, 1], 2])
 
 
+def test_lists_of_counts_are_sequences():
+    assert hl.fit([[0, 1, 5], [2, 2, 2]], 1, emissions="poisson").model.emissions.rates.tolist() == pytest.approx([2])
+
+
 def test_a_model_of_vectors_tells_steps_from_sequences():
     model = M.replace(emissions=hl.Gaussian([[0, 0], [1, 1]], np.ones((2, 2))))
     steps = [[0.5, 1], [2, None], [0, 0]]

@@ -248,7 +248,10 @@ class Family(ABC):
 
     def missing(self, x: Array) -> Bools:
         """The observations that say nothing."""
-        return np.asarray(np.isnan(as_matrix(x)).all(axis=1)) if self.GAPS else ~complete(x)
+        gaps = np.isnan(as_matrix(x))
+        if not gaps.any():  # far quicker than a test of each short row
+            return np.zeros(len(x), np.bool_)
+        return np.asarray(gaps.all(axis=1)) if self.GAPS else ~complete(x)
 
     def structural(self) -> dict[str, Bools]:
         """The entries that no fit from this family changes, such as probabilities of zero."""

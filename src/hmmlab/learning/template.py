@@ -31,12 +31,17 @@ def read_unaided(data: Any, emissions: Any) -> tuple[Sequences, bool]:
         )
     if listed and not vectors and emissions not in ("categorical", Categorical) and len(data) > 1:
         flat = all(isinstance(item, list | tuple) and len(item) == len(data[0]) for item in data)
-        if flat and data[0] and not any(map(is_nested, data[0])):
+        if flat and data[0] and not any(map(is_nested, data[0])) and _real(data, emissions):
             raise InputError(
                 f"{len(data):,} lists of {len(data[0]):,} numbers could be read two ways: "
                 "write hl.Sequences(data) if each list is a sequence, or np.array(data) if each is one step's vector"
             )
     return read(data, vectors=vectors)
+
+
+def _real(rows: Any, emissions: Any) -> bool:
+    """Whether lists hold real numbers rather than counts, of which a list is always a sequence."""
+    return "gaussian" in str(emissions).lower() or any(type(x) is float and x % 1 > 0 for row in rows for x in row)
 
 
 def _like_sequences(items: Any) -> bool:

@@ -16,6 +16,7 @@ from hmmlab.engine.inputs import Evidence, Table, Tabulated
 
 # Rows whose largest likelihood lies between this and 1 need no shift, which saves a load at each step.
 _UNSHIFTED = np.log(0.02)
+_SMALL = 4096  # entries of a table; with more, that is not worth finding out
 
 
 @Kernel
@@ -51,10 +52,8 @@ def _rows(logs: Floats, number: type[Number], *, shift: bool) -> tuple[Floats, F
 
 def table_rows(table: Table, number: type[Number]) -> Any:
     if number not in table.layouts:
-        tops = (
-            table.logs.max(axis=1) if table.logs.size < 4096 else np.ones(1)
-        )  # beside a large table, a load is nothing
-        table.layouts[number] = _rows(table.logs, number, shift=bool(tops.min() < _UNSHIFTED or tops.max() > 0))
+        shift = table.logs.size > _SMALL or not _UNSHIFTED <= (tops := table.logs.max(axis=1)).min() <= tops.max() <= 0
+        table.layouts[number] = _rows(table.logs, number, shift=shift)
     return table.layouts[number]
 
 
