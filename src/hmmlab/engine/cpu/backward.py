@@ -9,7 +9,7 @@ Each step has its own Z[t] = alpha[t] . beta[t], so the scales of alpha and beta
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from hmmlab.engine.cpu.forward import NORMALISER, RESCALE, Forward
+from hmmlab.engine.cpu.forward import AHEAD, NORMALISER, RESCALE, Forward
 from hmmlab.engine.cpu.group import Block, Group, Variant
 from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.operators import Moves, Pairs
@@ -101,6 +101,7 @@ def expected_counts(
                 for j in before.states():
                     tally.ends.row(row)[j] += where(lanes, gamma(j), 0.0).sum()
 
+            group.prefetch(t - AHEAD, group.shaped(tally.rows))
             scatter([group.shaped(tally.rows).row(row) for row in group.rows(t)], group.size, gamma, add=True)
             with when(t.equals(0), rarely=True):
                 add_to_end(0, group.field(pieces.opens) > 0)

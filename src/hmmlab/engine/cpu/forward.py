@@ -16,6 +16,7 @@ from hmmlab.engine.cpu.rows import put
 from hmmlab.engine.cpu.vectors import Buffer, Value, Variable, loop, scratch, splat, when, where
 from hmmlab.engine.cuts import Pieces, Seams
 
+AHEAD = 4  # steps by which rows are fetched early
 RESCALE = 8  # steps between rescalings; a vector that falls too far between two trips the guard
 
 # Products under 1e-308 are lost. Normalised by no less than this, they are probabilities under 1e-258.
@@ -42,6 +43,7 @@ class Forward(Generic[N]):
         for t in loop(group.steps):
             with when((t % RESCALE).equals(RESCALE - 1)):
                 scale.value += group.number.rescale(predicted)
+            group.prefetch(t + AHEAD)
             alpha, before = self.alpha(t), scale.value
             for j, evidence in group.evidence(t):
                 alpha[j] = predicted[j] * evidence

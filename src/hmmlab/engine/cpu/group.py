@@ -133,6 +133,19 @@ class Group(Generic[N]):
         """Each state and its likelihood of step t's observation, up to `shift`."""
         return gather([self._table.row(row) for row in self.rows(t)], self.number, self.size)
 
+    def prefetch(self, t: Value, *others: Buffer) -> None:
+        """With many symbols, fetch step t's rows of the evidence table, and of others like it, in good time."""
+        if self.variant.dtype == "B":
+            return
+        with when((self.block.table.length < self.block.rows.length) & (t >= 0) & (t < self.steps)):
+            for table in (self._table, *others):
+                for row in self.rows(t):
+                    table.row(row).prefetch(0)
+                    table.row(row).prefetch(table.shape[1] - 1)
+            with when(self.block.shifts.length > 0):
+                for row in self.rows(t):
+                    self.block.shifts.prefetch(row)
+
     def shift(self, t: Value) -> Value:
         """The log of the factor that `evidence` leaves out."""
         shift = Variable(0.0, self.width)

@@ -231,6 +231,13 @@ class Buffer:
             code, _Trace.builder.bitcast(self._address(i, value.width), code.type.as_pointer()), align=1
         )
 
+    def prefetch(self, i: Size) -> None:
+        """Start to bring element i into the cache."""
+        builder, pointer = _Trace.builder, BYTE.as_pointer()
+        signature = ir.FunctionType(ir.VoidType(), [pointer, INT32, INT32, INT32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(self._address(i), pointer), INT32(0), INT32(3), INT32(1)])
+
     def clear(self) -> None:
         """Set every float to zero."""
         cgutils.memset(_Trace.builder, self.pointer, (self.flat().length * 8).code, 0)
