@@ -81,16 +81,20 @@ class Dataset:
 
     def observations(self, family: Family) -> float:
         values, rows = self.encoded
-        missing, total = (
-            np.concatenate([family.missing(values[i : i + _CHUNK]) for i in range(0, len(values), _CHUNK)]),
-            self.weights @ self.lengths,
-        )
-        if rows is not None and missing.any() and np.ptp(self.weights) == 0:
-            return float(
-                total - self.weights[0] * sum(np.count_nonzero(rows == row) for row in np.flatnonzero(missing))
+        blanks = np.flatnonzero(family.missing(values[:0] if rows is None else values))
+        total = float((self.weights * self.lengths).sum())
+        for first in range(0, self.steps, _CHUNK):
+            at = slice(first, first + _CHUNK)
+            gaps = (
+                family.missing(values[at])
+                if rows is None
+                else np.isin(rows[at], blanks.astype(rows.dtype), kind="sort")
             )
-        gaps = np.flatnonzero(missing if rows is None or not missing.any() else missing[rows])
-        return float(total - self.weights[np.searchsorted(self.offsets, gaps, side="right") - 1].sum())
+            if gaps.any():
+                total -= self.weights[
+                    np.searchsorted(self.offsets, first + np.flatnonzero(gaps), side="right") - 1
+                ].sum()
+        return total if total > 1e-9 * self.weights.max(initial=0) else 0.0  # rounding may leave a little of nothing
 
     @property
     def names(self) -> list[Any]:
