@@ -17,6 +17,11 @@ import scipy.sparse
 from hmmlearn import hmm
 
 import hmmlab as hl
+from hmmlab.engine.cpu.dense import REGISTER
+from hmmlab.engine.cpu.kernel import Kernel
+from hmmlab.engine.cpu.vectors import Variable, loop
+from hmmlab.engine.settings import thread_count
+from hmmlab.engine.threads import spread
 
 rng = np.random.default_rng(0)
 QUESTIONS = ("likelihood", "posterior", "viterbi", "baum-welch")
@@ -172,6 +177,24 @@ def threads():
                 row(f"{name}, {size} states, {steps:,} steps", one / ours(model, data))
 
 
+@Kernel
+def multiply_add(_, rounds, out):
+    totals = [
+        Variable(out.load(4 * REGISTER * i, 4 * REGISTER)) for i in range(3)
+    ]  # twelve registers, none waiting for another
+    for _ in loop(rounds):
+        for total in totals:
+            total.value += total.value * 1e-9
+    out[0] = (totals[0].value + totals[1].value + totals[2].value).sum()
+
+
+def peak():
+    heading("the processor's peak", ["1e9 FMA/s"])
+    rounds, cores = 10**7, range(thread_count())
+    took = seconds(lambda: spread(lambda _: multiply_add(None, rounds, np.arange(96.0)), cores))
+    row(f"{len(cores)} threads", [len(cores) * rounds * 12 * REGISTER / took / 1e9], " ")
+
+
 def python(code, **env):
     began = time.perf_counter()
     printed = subprocess.run(
@@ -238,6 +261,6 @@ def start_up():
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    for section in (awkward, left_to_right, sparse, families, labels, threads, memory, start_up):
+    for section in (peak, awkward, left_to_right, sparse, families, labels, threads, memory, start_up):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()

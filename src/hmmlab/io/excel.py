@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+import zlib
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from hmmlab.io.sources import Dialect, Source, remark
 from hmmlab.io.tables import Hints, Table, headed_table
 from hmmlab.io.text import limit
 
+_BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)  # what zipfile raises
 _CELL = 32  # bytes that an Excel cell takes while it is read
 
 
@@ -35,8 +37,11 @@ def read_excel(content: bytes, name: str, dialect: Dialect, hints: Hints) -> Tab
         named = {title: len({key(c) for row in heads[title] for c in row} & {*hints.columns}) for title in titles}
         title = max(titles, key=lambda t: (named[t], 0 if named[t] else sheets[t].height * sheets[t].width))
         frame = pl.DataFrame(list(map(_exact, sheets[title], load(title, "float"))))
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, pl.exceptions.PanicException) as error:
-        raise InputError(f"{name}: not an Excel workbook, or a damaged one: {str(error).splitlines()[0]}") from None
+    except InputError:
+        raise
+    except (fastexcel.FastExcelError, pl.exceptions.PanicException, *_BAD_ARCHIVE) as error:
+        cause = str(error).partition("\n")[0] or "it ends too soon"
+        raise InputError(f"{name}: not an Excel workbook, or a damaged one: {cause}") from None
     if not any(map(any, heads[title])):
         raise InputError(f"{name}: the sheet {quote(title)} is empty")
     if others := [t for t in titles if t != title and named[t] == named[title] and sheets[t].width == frame.width]:
