@@ -93,3 +93,27 @@ def test_the_players_work_for_every_family(family):
     forward, backward = (trellis["passes"][name][-1]["text"].split()[-1] for name in ("forward", "backward"))
     assert forward == backward
     assert all(len(tally["steps"]) == 500 for tally in chain_player(model, long_run(model))["tallies"])
+
+
+@pytest.mark.parametrize("family", ["categorical", "gaussian", "multinomial"])
+def test_a_weight_counts_like_repeats_of_the_sequence(family):
+    model, x = example(family, 400)
+    data, weights = hl.Sequences.from_lengths(x, [4, 6] * 40), np.arange(80) % 3
+    weighted, repeated = Decoded(model, data, weights=weights), Decoded(model, data.take(np.arange(80).repeat(weights)))
+    assert weighted.log_likelihood == pytest.approx(repeated.log_likelihood)
+    assert_allclose(weighted.profile, repeated.profile)
+    assert state_tables(model, weighted, None) == state_tables(model, repeated, None)
+    found, expected = next(comparisons(weighted)), next(comparisons(repeated))
+    assert_allclose([found.observed.sum(), found.expected.sum()], expected.observed.sum())
+    if found.edges is None:  # ranges depend on the number of steps
+        assert_allclose(found.observed, expected.observed)
+        assert_allclose(found.expected, expected.expected)
+        assert found.pairs == expected.pairs
+
+
+@pytest.mark.parametrize("family", ["categorical", "gaussian"])
+def test_the_bins_sum_the_posterior_without_asking_for_it_whole(family, monkeypatch):
+    model, x = example(family, 60_000)
+    expected = model.posterior(x).reshape(2000, 30, -1).sum(axis=1)
+    monkeypatch.delattr(hl.engine, "posterior")
+    assert_allclose(Decoded(model, x).visits, expected)

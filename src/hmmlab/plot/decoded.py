@@ -1,6 +1,7 @@
 """Data with its posterior and best path, boiled down to as many columns as a picture can show."""
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -8,33 +9,45 @@ import numpy as np
 from matplotlib import dates
 
 from hmmlab import checks, engine
-from hmmlab.arrays import Array, Floats, Ints
-from hmmlab.columns import Frame, is_table, plain, quote
+from hmmlab.arrays import Floats, Ints, spans
 from hmmlab.display.series import series_of
 from hmmlab.errors import InputError
-from hmmlab.io.data import Data
 from hmmlab.model import HMM
 from hmmlab.observed import Observed
 from hmmlab.path import Path
-from hmmlab.sequences import Sequences, read
+from hmmlab.plot.clock import clock_of
+from hmmlab.plot.visits import visits
+from hmmlab.sequences import read
 
 BINS = 2000
 _MANY, _SHORT = 30, 200  # more sequences than this, of no more steps on average, are a panel
 
 
 class Decoded:
-    """Sequences lie end to end. Bin b is the steps from `bounds[b]` up to `bounds[b + 1]`."""
+    """Sequences lie end to end. Bin b is the steps from `bounds[b]` up to `bounds[b + 1]`.
+
+    Args:
+        sequence: The only one to keep.
+        weights: How many times each sequence counts in the totals. Those of weight 0 are left out, as in a fit.
+    """
 
     def __init__(
-        self, model: HMM, x: Any, times: Any = None, sequence: int | None = None, unknown: str = "error"
+        self,
+        model: HMM,
+        x: Any,
+        *,
+        times: Any = None,
+        sequence: int | None = None,
+        weights: Any = None,
+        unknown: str = "error",
     ) -> None:
         sequences, many = read(x, vectors=bool(model.emissions.shape))
-        sequences, self.time_name, clock = _clock(model, x, sequences, times)
-        if sequence is not None:
-            if checks.whole(sequence, "sequence") >= len(sequences):
-                raise InputError(f"there is no sequence {sequence}: there are {len(sequences):,}, counted from 0")
-            clock = None if clock is None else clock[slice(*sequences.offsets[sequence : sequence + 2])]
-            sequences = sequences.take([sequence])
+        sequences, self.time_name, clock = clock_of(model, x, sequences, times)
+        weights = _weights(len(sequences), weights, sequence)
+        self.weights: Floats = weights[kept := np.flatnonzero(weights)]
+        if len(kept) < len(sequences):
+            clock = None if clock is None else clock[spans(sequences.offsets[kept], sequences.lengths[kept])]
+            sequences = sequences.take(kept)
         self.model, self.sequences, self.steps = model, sequences, len(sequences.values)
         if not self.steps:
             raise InputError("the data is empty, so there is nothing to show")
@@ -44,18 +57,39 @@ class Decoded:
             raise InputError("the times must be numbers or dates, none missing, each later than the one before")
         encoded = model.encode_sequences(sequences, many, unknown)
         self.series = series_of(model.emissions, model.columns, encoded)
-        seen = Observed(sequences, many, model.emissions.evidence(encoded))
+        self._seen = seen = Observed(sequences, many, model.emissions.evidence(encoded))
         self.bounds = bounds(self.steps, BINS)
-        totals, posterior = seen.run(engine.posterior, model.chain)
-        self.log_likelihood = float(totals.sum())
-        self.visits = by_bin(self.bounds, lambda at: np.ones(at.stop - at.start) @ posterior[at])
+        sizes = np.diff(self.bounds)
+        totals, self.visits = visits(model.chain, seen, np.arange(len(sizes), dtype=np.int32).repeat(sizes))
         """(bins, K): the posterior, summed."""
-        self.profile = _profile(posterior, sequences) if _MANY < len(sequences) >= self.steps / _SHORT else None
-        """For many short sequences, (steps, K): the posterior at each of their first steps, averaged."""
+        self.log_likelihood = float(totals @ self.weights)
         log_probs, states = seen.run(engine.viterbi, model.chain)
         self.path = Path(sequences.like(states), model.names, log_probs)
         self.decoded = by_bin(self.bounds, lambda at: np.bincount(states[at], minlength=model.n_states))
         """(bins, K): the steps of the best path."""
+
+    @property
+    def weighted(self) -> bool:
+        return bool((self.weights != 1).any())
+
+    @property
+    def shares(self) -> Floats:
+        """(K,): the posterior, averaged over all steps."""
+        sums = self._weighted_visits(np.zeros(self.steps, np.int32)) if self.weighted else self.visits
+        return sums.sum(axis=0) / sums.sum()
+
+    @cached_property
+    def profile(self) -> Floats | None:
+        """For many short sequences, (steps, K): the posterior at each of their first steps, averaged."""
+        lengths = self.sequences.lengths
+        if not _MANY < len(lengths) >= self.steps / _SHORT:
+            return None
+        positions = spans(np.zeros_like(lengths), lengths).clip(max=_SHORT).astype(np.int32)
+        sums = self._weighted_visits(positions)[:_SHORT]
+        return sums / sums.sum(axis=1, keepdims=True)
+
+    def _weighted_visits(self, groups: Ints) -> Floats:
+        return visits(self.model.chain, self._seen, groups, self.weights)[1]
 
     def _place(self, steps: Ints) -> Floats:
         times: Any = steps if self.times is None else self.times[steps]
@@ -75,9 +109,15 @@ class Decoded:
         return (self._place(bounds[:-1]) + self._place(bounds[1:] - 1)) / 2
 
 
-def _profile(posterior: Floats, sequences: Sequences) -> Floats:
-    firsts, lengths = sequences.offsets[:-1], sequences.lengths
-    return np.array([posterior[firsts[lengths > t] + t].mean(axis=0) for t in range(min(lengths.max(), _SHORT))])
+def _weights(count: int, given: Any, only: int | None) -> Floats:
+    if only is not None:
+        if checks.whole(only, "sequence") >= count:
+            raise InputError(f"there is no sequence {only}: there are {count:,}, counted from 0")
+        return np.eye(1, count, only)[0]
+    weights = np.ones(count) if given is None else np.atleast_1d(checks.numbers(given, "weights", [0, 1], least=0))
+    if len(weights) != count:
+        raise InputError(f"there are {len(weights):,} weights for {count:,} sequences")
+    return weights
 
 
 def bounds(steps: int, most: int) -> Ints:
@@ -86,39 +126,3 @@ def bounds(steps: int, most: int) -> Ints:
 
 def by_bin(bounds: Ints, summary: Callable[[slice], Any]) -> Floats:
     return np.array([summary(slice(*pair)) for pair in pairwise(bounds.tolist())])
-
-
-def _clock(model: HMM, x: Any, sequences: Sequences, times: Any) -> tuple[Sequences, str, Array | None]:
-    """The data without its times, their name, and the times: those given, a column of dates, or pandas' index."""
-    frame, name = sequences.values, getattr(times, "name", None)
-    if times is None and isinstance(x, Data):
-        return sequences, x.clock or "", x.times()
-    if isinstance(frame, Frame) and times is None and is_table(x):
-        import narwhals as nw
-
-        schema = nw.from_native(x, eager_only=True).schema
-        times = next((column for column, kind in schema.items() if kind in (nw.Date, nw.Datetime)), None)
-    if isinstance(times, str):
-        if not isinstance(frame, Frame):
-            raise InputError(f"times={quote(times)} names a column, but the data is not a data frame")
-        kept = [column for column in frame.names if column != times or column in (model.columns or ())]
-        return sequences.like(frame.select(kept)), times, _as_times(frame.column(times))
-    if times is None and hasattr(getattr(x, "index", None), "to_series"):
-        times, name = x.index, x.index.name
-    if times is None:
-        return sequences, "", None
-    if hasattr(times, "nlevels"):  # pandas' index
-        if times.nlevels > 1:
-            return sequences, "", None
-        times = (times.to_timestamp() if hasattr(times, "to_timestamp") else times).to_series()
-    return sequences, str(name or ""), _as_times(sequences.align(plain(times), "times"))
-
-
-def _as_times(column: Any) -> Array | None:
-    times = np.asarray(column)
-    if times.dtype.kind in "OU" and len(times):
-        try:
-            times = np.array(times.tolist(), None if isinstance(times[0], int | float) else "datetime64")
-        except (ValueError, TypeError):
-            return None
-    return times if times.dtype.kind in "iufM" and times.ndim == 1 else None

@@ -9,12 +9,7 @@ from hmmlab.columns import Labels
 from hmmlab.display.series import Series
 from hmmlab.display.words import label, labels, numbers
 from hmmlab.plot.decoded import Decoded, bounds, by_bin
-from hmmlab.plot.style import (
-    GREY,
-    INK,
-    LITERAL,
-    points,
-)
+from hmmlab.plot.style import GREY, INK, LITERAL, points
 
 FLOOR = 0.25  # of the height, where the lowest lane begins
 MOST_LANES = 12

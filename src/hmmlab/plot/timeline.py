@@ -19,18 +19,7 @@ from hmmlab.model import HMM
 from hmmlab.plot.decoded import Decoded
 from hmmlab.plot.graph import model_of
 from hmmlab.plot.lanes import FLOOR, MOST_LANES, number_lanes, symbol_lanes
-from hmmlab.plot.style import (
-    GREY,
-    LITERAL,
-    MOST_STATES,
-    axes,
-    colour,
-    extent,
-    open_frame,
-    points,
-    state_legend,
-    tint,
-)
+from hmmlab.plot.style import GREY, LITERAL, MOST_STATES, axes, colour, extent, open_frame, points, state_legend, tint
 
 _STRIP = 0.2  # of the height, up to which the probabilities reach
 _DISTINCT = 7  # the most states that colour alone tells apart
@@ -57,7 +46,7 @@ def posterior(
         columns: Which of the model's columns to draw. By default, up to the first twelve.
         sequence: The one to draw, of many.
     """
-    decoded = Decoded(model_of(model), x, times, sequence, unknown)
+    decoded = Decoded(model_of(model), x, times=times, sequence=sequence, unknown=unknown)
     return draw(decoded, axes(ax, 10, height(decoded)), columns)
 
 
@@ -134,19 +123,10 @@ def _stack(ax: Axes, edges: Array, shares: Floats, height: float) -> list[int]:
 
 def _name_runs(ax: Axes, edges: Floats, names: list[str]) -> None:
     """Each run's state by name, where there is room."""
-    widths = np.diff(edges) * points(ax)[0] / (edges[-1] - edges[0])
+    widths, height = np.diff(edges) * points(ax)[0] / (edges[-1] - edges[0]), (_STRIP + FLOOR) / 2 - 0.003
     for middle, width, name in zip((edges[:-1] + edges[1:]) / 2, widths, names, strict=True):
         if width > extent([name], 7)[0] + 2:
-            ax.text(
-                middle,
-                (_STRIP + FLOOR) / 2 - 0.003,
-                name,
-                ha="center",
-                va="center",
-                fontsize=7,
-                in_layout=False,
-                **LITERAL,
-            )
+            ax.text(middle, height, name, ha="center", va="center", fontsize=7, in_layout=False, **LITERAL)
 
 
 def _time_axis(ax: Axes, decoded: Decoded) -> None:

@@ -49,7 +49,8 @@ def comparisons(decoded: Decoded) -> Iterator[Comparison]:
         return
     blind = _blind(decoded, np.zeros(decoded.steps, np.bool_))
     if isinstance(family, Multinomial):
-        totals = np.array([np.nansum(column.at(slice(None))) for column in series[:_CLASSES]])
+        weights = decoded.weights.repeat(decoded.sequences.lengths)
+        totals = np.array([np.nan_to_num(column.at(slice(None))) @ weights for column in series[:_CLASSES]])
         shares = blind.emissions[0][:, None] * family.probs[:, :_CLASSES]
         if totals.any():
             names = labels((column.name for column in series[:_CLASSES]), 16)
@@ -63,7 +64,8 @@ def comparisons(decoded: Decoded) -> Iterator[Comparison]:
 def _blind(decoded: Decoded, left_out: Bools) -> Counts:
     """Expected counts with nothing observed. Their emissions are the visits at the steps that are not left out."""
     nothing = Tabulated(engine.Table(np.arange(2.0), np.zeros((2, decoded.model.n_states))), left_out.view(np.uint8))
-    return engine.expect(decoded.model.chain, nothing, decoded.sequences.offsets, lambda x, w: ((1 - x) @ w,))[1]
+    chain, offsets = decoded.model.chain, decoded.sequences.offsets
+    return engine.expect(chain, nothing, offsets, lambda x, w: ((1 - x) @ w,), decoded.weights)[1]
 
 
 def _compare(decoded: Decoded, column: Series, blind: Counts) -> Comparison | None:
@@ -71,8 +73,8 @@ def _compare(decoded: Decoded, column: Series, blind: Counts) -> Comparison | No
     size, codes = len(classes.names), np.empty(decoded.steps, np.uint8)
     for first in range(0, decoded.steps, _CHUNK):
         codes[first : first + _CHUNK] = classes.of(column.at(slice(first, first + _CHUNK)))
-    observed, pairs = _count(codes, decoded.sequences.offsets, size + 1)
-    if observed[-1] == decoded.steps:
+    observed, pairs = _count(codes, decoded, size + 1)
+    if not observed[:-1].any():
         return None
     probs, visits = classes.probabilities(), (_blind(decoded, codes == size) if observed[-1] else blind).emissions[0]
     table = _pair_table(classes, observed[:-1], pairs[:-1, :-1], probs.T @ np.asarray(blind.transitions @ probs))
@@ -80,13 +82,16 @@ def _compare(decoded: Decoded, column: Series, blind: Counts) -> Comparison | No
     return Comparison(label(column.name), classes.names, edges, observed[:-1], visits[:, None] * probs, table)
 
 
-def _count(codes: Ints, offsets: Ints, size: int) -> tuple[Floats, Floats]:
+def _count(codes: Ints, decoded: Decoded, size: int) -> tuple[Floats, Floats]:
     """Of each class, and of each pair of neighbours within a sequence."""
-    following = np.roll(codes, -1)
+    following, offsets = np.roll(codes, -1), decoded.sequences.offsets
     following[offsets[1:] - 1] = size - 1  # after a sequence's last step comes nothing, as if missing
+    weights = decoded.weights.repeat(decoded.sequences.lengths) if decoded.weighted else None
     pairs = np.zeros(size * size)
     for at in (slice(first, first + _CHUNK) for first in range(0, len(codes), _CHUNK)):
-        pairs += np.bincount(codes[at].astype(np.intp) * size + following[at], minlength=size * size)
+        pairs += np.bincount(
+            codes[at].astype(np.intp) * size + following[at], None if weights is None else weights[at], size * size
+        )
     return pairs.reshape(size, size).sum(axis=1), pairs.reshape(size, size)
 
 
@@ -124,15 +129,8 @@ def draw(comparison: Comparison, ax: Axes) -> None:
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         for state, part in enumerate(expected if len(expected) <= 8 else ()):
             ax.plot(at, part, color=colour(state), lw=1.4)
-    ax.plot(
-        at,
-        expected.sum(axis=0),
-        "o" if edges is None else "o-",
-        color=INK,
-        ms=6 if len(at) < 9 else 3.5,
-        lw=1,
-        label="expected",
-    )
+    form, size = "o" if edges is None else "o-", 6 if len(at) < 9 else 3.5
+    ax.plot(at, expected.sum(axis=0), form, color=INK, ms=size, lw=1, label="expected")
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=9, borderaxespad=0)
     ax.set_ylabel("count")
     open_frame(ax)

@@ -19,9 +19,8 @@ def svg(draw: Callable[[Axes], object], inches: tuple[float, float], name: str, 
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "hmmlab", "font.size": 9})
-        warnings.filterwarnings(
-            "ignore", "Glyph|Matplotlib currently does not support"
-        )  # the browser draws the letters
+        # The browser draws the letters, so Matplotlib need not have them.
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = Figure(inches, layout="constrained")
         draw(figure.add_subplot())
         figure.savefig(stream, format="svg", dpi=200)

@@ -37,7 +37,13 @@ def write_report(path: PathLike, model: HMM | Fit | Selection, x: Any = None, **
 
 
 def report_html(
-    model: HMM | Fit | Selection, x: Any = None, *, times: Any = None, title: str | None = None, unknown: str = "error"
+    model: HMM | Fit | Selection,
+    x: Any = None,
+    *,
+    times: Any = None,
+    weights: Any = None,
+    title: str | None = None,
+    unknown: str = "error",
 ) -> str:
     """A page that needs no other file and no network.
 
@@ -45,11 +51,12 @@ def report_html(
         model: A model; or a fit or a selection, of which the page also shows the search.
         x: One sequence, or many, to decode and to compare with the model.
         times: Each step's number or date, as for `hl.plot.posterior`.
+        weights: How many times each sequence counts, as in `fit`.
     """
     selection = model if isinstance(model, Selection) else None
     fit = selection.best if selection else model if isinstance(model, Fit) else None
     model = model_of(fit or model)
-    decoded = None if x is None else Decoded(model, x, times, unknown=unknown)
+    decoded = None if x is None else Decoded(model, x, times=times, weights=weights, unknown=unknown)
     ring, stationary = Ring(model), long_run(model)
     diagram = svg(ring.draw, ring.inches, "diagram", "The states, their emissions and their transitions")
     return _template().render(
@@ -96,6 +103,7 @@ def _data(decoded: Decoded, unknown: str) -> dict[str, Any]:
     about, height = "The data over its decoded states, and each state's probability", timeline.height(decoded)
     return {
         "summary": f"{counted(len(decoded.sequences), 'sequence')}, {counted(decoded.steps, 'step')}",
+        "weighted": decoded.weighted,
         "log_likelihood": f"{decoded.log_likelihood:.4f}",
         "wide": svg(draw, (9, height), "wide", about),
         "narrow": svg(draw, (4, height + 0.04 * min(model.n_states, 40)), "narrow", about),

@@ -1,5 +1,7 @@
 """Each state's share of the time, and how long the chain stays in it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hmmlab.arrays import Floats
@@ -37,24 +39,18 @@ def state_tables(model: HMM, decoded: Decoded | None, stationary: Floats | None)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         stays = {"expected": 1 / leaving}
         if decoded is not None:
-            _, starts, ends, states = decoded.path.runs()
-            steps, visits, longest = (
-                decoded.decoded.sum(axis=0),
-                np.bincount(states, minlength=size),
-                np.zeros(size, int),
-            )
+            owners, starts, ends, states = decoded.path.runs()
+            weights, longest = decoded.weights[owners], np.zeros(size, int)
+            steps, visits = np.bincount(states, weights * (ends - starts), size), np.bincount(states, weights, size)
             np.maximum.at(longest, states, ends - starts)
-            shares |= {"posterior": decoded.visits.sum(axis=0) / decoded.steps, "best path": steps / decoded.steps}
+            shares |= {"posterior": decoded.shares, "best path": steps / steps.sum()}
             stays |= {"mean": steps / visits, "longest": np.where(visits, longest, np.nan), "visits": visits}
     shown = some(size, MOST_ROWS)
-    return [
-        Table(
-            title,
-            ["state", *columns],
-            with_gap(
-                [[label(model.states[i]), *(write(column[i]) for column in columns.values())] for i in shown], shown
-            ),
-        )
-        for title, columns, write in [("Share of the steps", shares, percent), ("Dwell times, in steps", stays, _steps)]
-        if columns
+
+    def table(title: str, columns: dict[str, Floats], write: Callable[[float], str]) -> Table:
+        rows = [[label(model.states[i]), *(write(column[i]) for column in columns.values())] for i in shown]
+        return Table(title, ["state", *columns], with_gap(rows, shown))
+
+    return [table("Share of the steps", shares, percent)] * bool(shares) + [
+        table("Dwell times, in steps", stays, _steps)
     ]
