@@ -4,6 +4,7 @@ The targets: a FASTA file of 100 million bases to BED in under 10 s and 1.5 GB, 
 to CSV within twice the time that Polars takes to read and write the same table.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -21,6 +22,8 @@ def make_files():
     import polars as pl
 
     import hmmlab as hl
+
+    compileall.compile_dir(Path(hl.__file__).parent, quiet=1)  # as installing does
 
     def two_states(stay, emissions):
         return hl.HMM(start=[0.5, 0.5], transitions=[[stay, 1 - stay], [1 - stay, stay]], emissions=emissions)

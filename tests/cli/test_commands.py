@@ -1,7 +1,9 @@
 import csv
 import io
 import json
+import lzma
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -165,6 +167,13 @@ def test_fit_writes_a_report(run):
     assert "loaded" in Path("page.html").read_text()
 
 
+def test_a_report_has_the_weighted_likelihood_of_the_fit(run, trials):
+    pytest.importorskip("matplotlib")
+    fit = run("fit trials.csv --by who -c answer --weights w -k 1 -o m.json --report fit.html --json").json
+    for page in Path("fit.html").read_text(), run("report m.json trials.csv --by who --weights w -o -").out:
+        assert f"with a log-likelihood of {fit['log_likelihood']:.4f}" in page
+
+
 def test_a_cluster_gives_the_same_answers(run, trials):
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 2, "processes": False, "protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": None}
@@ -210,6 +219,11 @@ def test_ctrl_c_saves_the_best_model_so_far(run, monkeypatch):
         ("decode casino.json rolls.txt --segments -p", "--probabilities cannot go with --segments"),
         ("decode casino.json rolls.txt --threads 0", "threads must be"),
         ("sample casino.json -n 1000000000000 -o out.json", "needs"),
+        ("fit rolls.txt --states 2 -o out.csv", "-o saves the model"),
+        ("decode casino.json rolls.txt --paths 0", "--paths must be"),
+        ("score casino.json out.json", "JSON is not read as data"),
+        ("score casino.json rolls.txt -o out.bed", "cannot be written as BED"),
+        ("tagger train rolls.txt -o nowhere/out.hmm", "no such folder"),
         ("show rolls.txt", "rolls.txt, line 1: not a model file"),
     ],
 )
@@ -262,3 +276,37 @@ def test_lambda_falls_into_seven_segments(run, data):
     run(f"decode m.json {genome} -o m.bed")
     ends = [int(line.split("\t")[2]) for line in Path("m.bed").read_text().splitlines()]
     assert ends == [176, 22499, 31224, 33186, 38365, 46493, 48502]
+
+
+@pytest.mark.parametrize("steps", [3, 700])
+def test_a_sample_is_read_back_and_its_sequences_are_not_joined_in_silence(run, steps):
+    run(f"sample casino.json -n {steps} --sequences 3 -o drawn.csv.xz")
+    assert lzma.decompress(Path("drawn.csv.xz").read_bytes()).startswith(b"sequence,step,state,observation\n")
+    assert "warning" not in run("decode casino.json drawn.csv.xz --by sequence -p -o states.csv").err
+    assert run("fit states.csv --by sequence -k 1 --json").json["model"]["columns"] == ["observation"]
+    assert re.search(f"line {steps + 2}: 'step' goes back.*give --by", run("score casino.json drawn.csv.xz").err)
+
+
+def test_a_range_of_columns_can_have_its_own_family(run, trials):
+    emissions = run("fit trials.csv -c count:Poisson -c answer..known -k 1 --json").json["model"]["emissions"]
+    assert [own["family"] for own in emissions["families"].values()] == ["poisson", "categorical", "categorical"]
+
+
+def test_held_out_data_is_read_in_the_same_columns(run, trials):
+    Path("counts.csv").write_text("count,w\n" + "".join(f"{n},2\n" for n in ROLLS))
+    result = run("fit counts.csv --emissions poisson --weights w -k 1 --held-out counts.csv --json").json
+    assert result["selection"][0]["held_out"] == pytest.approx(result["log_likelihood"] / 2)
+    shares = [run(f"fit rolls.txt -k 1 --held-out {share}").out for share in ("0.25", "25%")]
+    assert shares[0] == shares[1] != ""
+
+
+def test_counts_that_are_fitted_as_symbols_get_a_warning(run, trials):
+    assert "give --emissions poisson" in run("fit trials.csv -c count -k 1").err
+    assert (
+        "warning" not in run("fit trials.csv -c count -k 1 --emissions categorical").err + run("fit rolls.txt -k 1").err
+    )
+
+
+def test_a_model_is_compressed_as_its_name_says(run):
+    run("fit rolls.txt -k 1 -o m.json.xz")
+    assert json.loads(lzma.decompress(Path("m.json.xz").read_bytes())) == run("show m.json.xz --json").json

@@ -267,3 +267,8 @@ def test_a_single_column_whose_header_repeats_is_remarked_on(file):
         hl.read(path)
     with pytest.warns(DataWarning, match="line 42: skipped 1 repeat"):
         assert len(hl.read(path, header=True).values) == 80
+
+
+def test_a_year_is_a_better_clock_than_the_rows_number(file):
+    data = hl.read(file("row,year,flow\n" + "".join(f"{i + 1},{1871 + i},{i * i}\n" for i in range(5))))
+    assert data.times().tolist() == [1871, 1872, 1873, 1874, 1875]

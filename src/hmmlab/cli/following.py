@@ -14,10 +14,10 @@ from hmmlab.cli.options import DataOptions
 from hmmlab.cli.output import tamed
 from hmmlab.display.words import counted
 from hmmlab.errors import InputError, StepError
-from hmmlab.io.layout import free_name
+from hmmlab.io.formats import inert
+from hmmlab.io.layout import free_names
 from hmmlab.io.lines import Lines
 from hmmlab.io.reading import asked
-from hmmlab.io.writing import inert
 from hmmlab.model import HMM
 
 
@@ -39,7 +39,7 @@ def answer_lines(model: HMM, options: DataOptions, format: str, *, probabilities
                 stream = streams[sequence]
                 shares = stream.update(observation)
                 missing += observation.count(None) if isinstance(observation, tuple) else observation is None
-                answer = answer or _printer([*lines.names, *(free_name(name, lines.names) for name in added)], format)
+                answer = answer or _printer([*lines.names, *free_names(added, lines.names)], format)
                 more = [*shares.tolist(), stream.score] if probabilities else []
                 answer([*cells, model.states[shares.argmax()], *more])
         except (InputError, csv.Error) as error:

@@ -14,8 +14,8 @@ FAILED, INTERRUPTED = 1, 130
 
 # The library's advice is spelled in Python: emissions="gaussian", order=. Quoted text is the user's, and stays.
 _KEYWORDS = (
-    "alphabet|by|chars|column|criterion|dates|decimal|emissions|encoding|end|format|header|held_out|init|labels|max_iter|missing|"
-    "order|restarts|separator|sheet|skip|states|topology|unknown|wide"
+    "alphabet|by|chars|column|criterion|dates|decimal|emissions|encoding|end|format|freeze|header|held_out|init|labels|"
+    "max_iter|method|missing|order|prior|restarts|seed|separator|sheet|skip|states|tie|tol|topology|unknown|weights|wide"
 )
 _PYTHON = re.compile(rf"""(?<!\w)'[^']*'|\b(?P<name>{_KEYWORDS})=(?:"(?P<text>[^"]*)"|(?P<word>\w*))""")
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from hmmlab.io.data import Data
 
 _LARGE = 20_000_000  # bytes
-_WITH_FAMILY = re.compile(r"(.+):((?:categorical|bernoulli|poisson|multinomial|gaussian)[-\w]*)")
+_WITH_FAMILY = re.compile(r"(.+):((?:categorical|bernoulli|poisson|multinomial|gaussian|normal)[-\w]*)", re.IGNORECASE)
 
 
 def option(metavar: str, help: str, *names: str) -> Any:
@@ -36,7 +36,7 @@ def flag(name: str, help: str, *names: str) -> Any:
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 DataFiles = Annotated[
     list[str],
-    typer.Argument(metavar="DATA...", help="Tables, FASTA, FASTQ or text, gzipped or not; - is standard input."),
+    typer.Argument(metavar="DATA", help="Tables, FASTA, FASTQ or text, gzipped or not; - is standard input."),
 ]
 Output = Annotated[
     Path | None, option("FILE", "Write a .csv, .tsv, .parquet, .json or .bed file instead.", "--output", "-o")
@@ -44,6 +44,8 @@ Output = Annotated[
 To = Annotated[str | None, option("KIND", "The output's format: csv, tsv, parquet, json or bed.")]
 Scheduler = Annotated[str | None, option("ADDRESS", "Have the workers of this Dask cluster read and compute.")]
 Json = Annotated[bool, flag("--json", "Print the result as JSON, for scripts.")]
+Weights = Annotated[str | None, option("NAME", "The column that says how much each sequence counts.")]
+Threads = Annotated[int | None, option("N", "How many threads to use. By default, every core.")]
 Unknown = Annotated[str, option("error|missing", "What a symbol that the model lacks is. By default, an error.")]
 
 
@@ -77,14 +79,14 @@ class DataOptions:
     sheet: Annotated[str | None, option("NAME", "The sheet of an Excel workbook.")] = None
     missing: Annotated[list[str] | None, option("TEXT", "What stands for a missing value, instead of NA.")] = None
     alphabet: Annotated[str | None, option("dna|protein", "What the letters of FASTA are.")] = None
-    threads: Annotated[int | None, option("N", "How many threads to use. By default, every core.")] = None
+    threads: Threads = None
     device: Annotated[str | None, option("cpu|cuda", "Where to compute.")] = None
 
     @property
     def families(self) -> dict[str, str | None]:
         """Each --column, with its family if it names one."""
         matches = (_WITH_FAMILY.fullmatch(text) or text for text in self.column or ())
-        return dict((match, None) if isinstance(match, str) else (match[1], match[2]) for match in matches)
+        return dict((match, None) if isinstance(match, str) else (match[1], match[2].lower()) for match in matches)
 
     def keywords(self) -> dict[str, Any]:
         """Those of `hl.read`."""

@@ -33,19 +33,26 @@ def check_writable(path: Path | None, inputs: Iterable[str | Path] = ()) -> None
 class Destination:
     """Where a table goes, by --output, --to and --json."""
 
-    def __init__(self, path: Path | None, to: str | None, json: bool, inputs: Iterable[str | Path]) -> None:
-        from hmmlab.io.writing import format_of
+    def __init__(
+        self, path: Path | None, to: str | None, json: bool, inputs: Iterable[str | Path], *, segments: bool = False
+    ) -> None:
+        """BED is refused, unless the result can be `segments`."""
+        from hmmlab.io.writing import TYPED, format_of
 
         check_writable(path, inputs)
         self.path = None if str(path) == "-" else path
         self.format = format_of(self.path or "-", to or ("json" if json and not self.path else None))
+        if self.format == "bed" and not segments:
+            raise InputError("this result is not segments, so it cannot be written as BED")
+        self.typed = self.format in TYPED
         self.terminal = not self.path and sys.stdout.isatty()
         self._for_people = self.terminal and not to and not json
         if self.terminal and self.format == "parquet":
             raise InputError("Parquet is not for a terminal: name a file with -o")
 
     def send(self, rows: "Rows") -> None:
-        from hmmlab.io.writing import pieces, write_rows
+        from hmmlab.io.formats import pieces
+        from hmmlab.io.writing import write_rows
 
         if self._for_people:
             print(_laid_out(rows))
@@ -66,6 +73,17 @@ class Destination:
         format = self.format
         files = data.write(lambda part, file: write_rows(rows_of(part), file, format), self.path)
         say(f"wrote {files[0]}" + f" to {files[-1].name}" * (len(files) > 1))
+
+
+def send_text(text: str, path: Path | None) -> None:
+    """To a file or else to standard output, as UTF-8 whatever the locale."""
+    from hmmlab.io.compression import writing
+
+    name = str(path or "-")
+    with writing(name) as stream:
+        stream.write((tamed(text) if name == "-" and sys.stdout.isatty() else text).encode(errors="backslashreplace"))
+    if name != "-":
+        say(f"wrote {name}")
 
 
 def tamed(text: str) -> str:

@@ -1,6 +1,6 @@
 """Sequences that remember the files that they came from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +28,9 @@ class Data(Sequences):
     """The known states, for `fit(labels=)`, if a column of them was asked for."""
     weights: Floats | None = None
     """The sequences' weights, for `fit(weights=)`, if a column of them was asked for."""
+
+    families: Mapping[str, Any] | None = None
+    """For `fit(emissions=)`, if a family for each column was given: the same, with its ranges spelt out."""
 
     observed: Values
     """The observations, which stay when `values` are a result."""
@@ -121,4 +124,5 @@ def _census(column: Column) -> tuple[list[Any] | None, int]:
         return None, int(np.isnan(column).sum()) if column.dtype.kind == "f" else 0
     counts = list(zip(column.names, column.counts().tolist(), strict=True))
     used = {name for name, count in counts if count and name is not None}
-    return sorted(used, key=lambda s: (isinstance(s, str), s)), sum(count for name, count in counts if name is None)
+    words = sorted(name for name in used if isinstance(name, str))
+    return sorted(used.difference(words)) + words, sum(count for name, count in counts if name is None)

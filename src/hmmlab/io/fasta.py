@@ -46,8 +46,9 @@ def read_records(files: Iterable[tuple[str, bytes, str]], known: Sequence[Any], 
         for name, content, format in contents:
             cause = 'is not a base; if this is a protein, give alphabet="protein"'
             _refuse(name, content, format, f"[{re.escape(strangers)}]", cause)
-    if repeated := [name for name, count in Counter(names).most_common(1) if count > 1 and contents[0][2] == "fasta"]:
-        remark(f"{sources[0].name}: several records are named {quote(repeated[0])}; each is a sequence of its own")
+    if contents[0][2] == "fasta" and len(set(names)) < len(names):  # the two reads of a pair share their name
+        repeated = Counter(names).most_common(1)[0][0]
+        remark(f"{sources[0].name}: several records are named {quote(repeated)}; each is a sequence of its own")
     labels = Labels(raw.codes, [meanings.get(letter) for letter in raw.names])
     data = Data.from_lengths(labels, np.array(lengths, np.int64), names=names)
     unknown = sum(count for letter, count in counts.items() if meanings[letter] is None)
@@ -64,18 +65,20 @@ def _records(name: str, content: bytes, format: str) -> tuple[list[str], list[st
         escaped = (re.sub(rb"(?<! ) +\n", b"\n", escaped) if b" \n" in escaped else escaped).strip()
         escaped += b"\n" * (bool(escaped) + escaped.endswith(b"\n\n+"))
     reader = dnaio.FastaReader if format == "fasta" else dnaio.FastqReader
+    names, letters = list[str](), list[str]()
     try:
         with reader(io.BytesIO(escaped)) as stream:
-            records = list(stream)
+            for record in stream:
+                names.append((record.name.split(None, 1) or [str(len(names) + 1)])[0])
+                letters.append(record.sequence.replace(" ", ""))
     except dnaio.FileFormatError as error:
         line = "" if error.line is None else f", line {error.line + 1}"
         raise InputError(f"{name}{line}: not plain {format.upper()}: {error.message.splitlines()[0]}") from None
-    if not records:
+    if not names:
         raise InputError(f"{name}: the file is empty")
-    names = [next(iter(record.name.split(None, 1)), str(i + 1)) for i, record in enumerate(records)]
     if not plain:
         names = [re.sub(r"\\(?:x|u|U000)([0-9a-f]{2,5})", _unescaped, name) for name in names]
-    return names, [record.sequence.replace(" ", "") for record in records]
+    return names, letters
 
 
 def _unescaped(match: re.Match[str]) -> str:

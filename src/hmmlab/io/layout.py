@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from hmmlab.io.numbers import MISSING
@@ -14,11 +14,10 @@ _TITLES = 50  # rows above the header, at most
 _SEPARATORS = "\t;,|"  # a comma comes late, as it may be a decimal one
 _DIGITS = r"[-+−(]?[.,]?\d[\d\s.,:/+\-TZeE)%]*"  # noqa: RUF001
 _WORDY_DATE = r"(\d{1,2}[ -])?[A-Za-z]{3,9}\.?[ -](\d{1,2},? )?\d{2,4}([ ,]+\d+:.*)?"
-TYPED = f"^(?:{_DIGITS})$"
-"""A number, a date or a time."""
 DATE = re.compile(
     rf"\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}\b.*|(?:19|20)\d\d-\d\d|\d\d?:\d\d.*|(?=.*[ -]\d{{4}}){_WORDY_DATE}"
 )
+_TYPED = re.compile(f"{_DIGITS}|{DATE.pattern}")
 _COMMA_COLUMN = re.compile(rb"\s*[^\d\s,][^,\n]*\n(?:\s*+[-+]?[\d.]++(?:,\d++)?(?:[eE][-+]?\d++)?+(?=\s|$))++\s*")
 """One name above numbers with decimal commas."""
 
@@ -35,12 +34,18 @@ def key(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
-def free_name(name: str, taken: Sequence[str]) -> str:
-    """A name for a new column."""
-    keys = set(map(key, taken))
-    while key(name) in keys:
-        name = f"hmm_{name}"
-    return name
+def free_names(names: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """Names for new columns, which differ from the `taken` in more than case, and from each other."""
+    keys, found = set(map(key, taken)), dict[str, None]()
+    for name in names:
+        while key(name) in keys or name in found:
+            name = f"hmm_{name}"
+        found[name] = None
+    return list(found)
+
+
+def free_name(name: str, taken: Iterable[str]) -> str:
+    return free_names([name], taken)[0]
 
 
 def records(content: bytes, separator: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
@@ -59,12 +64,14 @@ def records(content: bytes, separator: str, *, strict: bool = False) -> Iterator
 def find_separator(head: bytes, wanted: Collection[str]) -> str | None:
     """The separator that cuts most rows into one number of cells, or None if the rows are single cells."""
     best, share = None, 0.0
-    for separator in [*_SEPARATORS, *" " * bool(wanted)]:
+    for separator in _SEPARATORS + " " * bool(wanted):
+        if separator.encode() not in head or (separator == " " and best):
+            continue
         rows = [row for _, row in records(head, separator) if any(row)]
         widths = Counter(map(len, rows))
         usual = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0] if rows else 0
         named = any(len(row) > 1 and not set(wanted).isdisjoint(map(key, row)) for row in rows[:_TITLES])
-        if separator == " " and (best or not named):
+        if separator == " " and not named:
             continue
         if (usual > 1 or named) and (own := named + widths[usual] / len(rows)) > share:
             best, share = separator, own
@@ -85,7 +92,8 @@ def find_layout(rows: Rows, wanted: Collection[str] = (), symbols: Collection[st
     sizes = [sum(map(bool, row)) for row in rows]
     usual = sorted(sizes[i] for i in filled[len(filled) // 2 :])[len(filled) // 4]
     top = filled[:_TITLES]
-    asked = {i: len(_names_in(rows[i]).intersection(wanted)) for i in top}
+    naming = [i for i in top if any(key(cell) in wanted for cell in rows[i])]
+    asked = {i: len(_names_in(rows[i]).intersection(wanted)) for i in naming}
     if any(asked.values()):
         return Layout(max(asked, key=lambda i: (asked[i], 2 * sizes[i] > usual, -i)), True)
 
@@ -106,7 +114,8 @@ def find_layout(rows: Rows, wanted: Collection[str] = (), symbols: Collection[st
 
 
 def is_typed(cell: str) -> bool:
-    return bool(re.match(TYPED, cell) or DATE.fullmatch(cell))
+    """Whether it is a number, a date or a time."""
+    return bool(_TYPED.fullmatch(cell))
 
 
 def _is_caption(row: Sequence[str]) -> bool:

@@ -12,7 +12,7 @@ from hmmlab.columns import Column, Frame, Labels, quote
 from hmmlab.errors import InputError
 from hmmlab.io.data import Data
 from hmmlab.io.layout import HEAD, free_name
-from hmmlab.io.request import Request, chosen_columns, ids_in, is_index, weights_in
+from hmmlab.io.request import Request, chosen_columns, clock_in, ids_in, spelt_out, weights_in
 from hmmlab.io.sources import Dialect, remark
 from hmmlab.io.symbols import Kind, observations
 from hmmlab.io.tables import Table
@@ -23,6 +23,7 @@ from hmmlab.sequences import Sequences
 
 def read_long(parts: Sequence[Table], request: Request, dialect: Dialect) -> Data:
     """Rows with the same ids are one sequence, whichever file they are in. With no ids, each file is one."""
+    request = spelt_out(parts[0], request)
     table, chosen = joined(parts), chosen_columns(parts[0], request)
     for part in parts[1:]:
         for name in [*chosen.values(), *request.roles]:
@@ -31,7 +32,7 @@ def read_long(parts: Sequence[Table], request: Request, dialect: Dialect) -> Dat
         name: observations(table.frame[own], request.kind(name), table.place(own), table.decimal, dialect.missing)
         for name, own in chosen.items()
     }
-    clock, ticks = next((cells.name for cells in table.frame[:, :3] if is_index(cells)), None), None
+    clock, ticks = clock_in(table), None
     if request.order:
         clock = table.find(request.order)
         ticks = times(table.frame[clock], table.place(clock), table.decimal, dialect.dates)
@@ -43,16 +44,15 @@ def read_long(parts: Sequence[Table], request: Request, dialect: Dialect) -> Dat
     data.traced(
         table.sources, table=table, by_step=shown, keys=keys, clock=clock, dates=dialect.dates, notes=table.notes
     )
+    data.families = request.emissions if isinstance(request.emissions, Mapping) else None
     rows = slice(None) if data.rows is None else data.rows
     if ticks is not None:
         _check_repeats(data, ticks[rows])
     elif clock:
         _check_direction(data, table, clock)
     if request.labels:
-        name, states = (
-            table.find(request.labels),
-            Kind(symbolic=True, known=request.model.states if request.model else ()),
-        )
+        name = table.find(request.labels)
+        states = Kind(symbolic=True, known=request.model.states if request.model else ())
         known = observations(table.frame[name], states, table.place(name), None, dialect.missing)
         data.labels = Sequences(data).like(known[rows])
     if request.weights:
@@ -103,16 +103,28 @@ def _shown(table: Table, observed: Mapping[str, Column], request: Request) -> pl
 
 def _check_repeats(data: Data, ticks: Array) -> None:
     if len(same := _inside(ticks[1:] == ticks[:-1], data.offsets)):
-        advice = "" if data.keys else "; if the table holds several sequences, give by="
-        remark(f"{data.place(int(same[0]))} repeats a value of {quote(data.clock)}; such rows keep their order{advice}")
+        remark(
+            f"{data.place(int(same[0]))} repeats a value of {quote(data.clock)}; such rows keep their order{_by(data)}"
+        )
 
 
 def _check_direction(data: Data, table: Table, clock: str) -> None:
-    """Downloads often have the newest row first."""
-    first = np.arange(min(HEAD, data.offsets[1]))
-    with contextlib.suppress(InputError):  # nobody asked for these dates to be read
-        ticks = times(
-            table.frame[clock].gather(first if data.rows is None else data.rows[first]), str, None, data.dates
-        )
-        if len(back := np.flatnonzero(ticks[1:] < ticks[:-1])):
-            remark(f"{data.place(int(back[0]) + 1)}: {quote(clock)} goes back in time; to sort the rows, give order=")
+    """Downloads often have the newest row first, and a panel begins again with each of its sequences."""
+
+    def first_back(steps: Ints) -> list[int]:
+        """The two of these steps between which time first goes back, if it does."""
+        cells = table.frame[clock].gather(steps if data.rows is None else data.rows[steps])
+        with contextlib.suppress(InputError):  # nobody asked for these dates to be read
+            ticks = times(cells, str, None, data.dates)
+            if len(back := np.flatnonzero(ticks[1:] < ticks[:-1])):
+                return steps[back[0] : back[0] + 2].tolist()
+        return []
+
+    length = int(data.offsets[1])
+    if pair := first_back(np.union1d(np.arange(min(HEAD, length)), np.linspace(0, length - 1, HEAD, dtype=np.int64))):
+        _, step = first_back(np.arange(pair[0], pair[1] + 1)) or pair
+        remark(f"{data.place(step)}: {quote(clock)} goes back in time; to sort the rows, give order={_by(data)}")
+
+
+def _by(data: Data) -> str:
+    return "" if data.keys else "; if the table holds several sequences, give by="

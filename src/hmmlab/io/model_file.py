@@ -3,7 +3,6 @@
 import inspect
 import json
 from collections import Counter
-from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -12,7 +11,9 @@ import numpy as np
 from hmmlab.columns import listing, quote
 from hmmlab.emissions import FAMILIES, Family
 from hmmlab.errors import InputError
-from hmmlab.files import PathLike, replacing
+from hmmlab.files import PathLike
+from hmmlab.io.compression import writing
+from hmmlab.io.text import name_of, read_bytes
 from hmmlab.model import HMM
 
 FORMAT = 1
@@ -40,14 +41,15 @@ def save(model: HMM, path: PathLike) -> None:
     if not isinstance(model, HMM):
         raise InputError(f"save takes a model (such as fit.model) and then a path, not a {type(model).__name__}")
     text = _layout(to_dict(model), "") + "\n"
-    with replacing(path) as stream:
+    with writing(path) as stream:
         stream.write(text.encode("utf-8", "backslashreplace"))
 
 
 def load(path: PathLike) -> HMM:
     """Read a model. No code in the file is run."""
+    content, path = read_bytes(path), name_of(path)
     try:
-        return from_dict(json.loads(Path(path).read_bytes(), object_pairs_hook=_unique))
+        return from_dict(json.loads(content, object_pairs_hook=_unique))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not a model file, which is JSON: {error.msg}") from None
     except UnicodeDecodeError:
@@ -81,13 +83,9 @@ def _plain(value: Any) -> Any:
         value = {"family": value.name} | value.arguments
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items() if item is not None}
-    return (
-        value.tolist()
-        if isinstance(value, np.ndarray | np.generic)
-        else list(value)
-        if isinstance(value, tuple)
-        else value
-    )
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return list(value) if isinstance(value, tuple) else value
 
 
 def _layout(value: Any, indent: str) -> str:

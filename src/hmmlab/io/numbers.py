@@ -15,6 +15,7 @@ _NO_NUMBER = ("-", "--", "?", ".", "..", "na", "none", "None", "missing")  # cou
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(?:[%s]\d{3})+(?:[%s]\d*)?$"
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 and 1.234 each have two readings
+_LONG = 2**18  # cells
 
 Place = Callable[[int], str]
 
@@ -67,6 +68,13 @@ def numbers(
     return cast
 
 
+def converted(cells: pl.Series, dtype: "pl.DataType | type[pl.DataType]") -> pl.Series:
+    """The cells in another type, or null. A query shares them out among the threads, but is slow to start."""
+    if len(cells) < _LONG:
+        return cells.cast(dtype, strict=False)
+    return cells.to_frame().lazy().select(pl.first().cast(dtype, strict=False)).collect(engine="streaming").to_series()
+
+
 def _without(text: pl.Series, markers: Sequence[str]) -> pl.Series:
     return pl.select(pl.when(~text.is_in(list(markers))).then(text).alias(text.name)).to_series()
 
@@ -74,7 +82,7 @@ def _without(text: pl.Series, markers: Sequence[str]) -> pl.Series:
 def _cast(text: pl.Series, *, floats: bool) -> pl.Series | None:
     for dtype in (pl.Int64, pl.Float64)[: 1 + floats]:
         for cells in (text.head(100), text):  # most wrong guesses show at once
-            if (result := cells.cast(dtype, strict=False)).null_count() > cells.null_count():
+            if (result := converted(cells, dtype)).null_count() > cells.null_count():
                 break
         else:
             return result

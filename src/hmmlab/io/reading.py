@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
-from pathlib import PurePath
 from typing import Any
 
 import polars as pl
@@ -13,6 +12,7 @@ from hmmlab import checks
 from hmmlab.columns import quote
 from hmmlab.errors import InputError
 from hmmlab.files import PathLike
+from hmmlab.io.compression import ending_of
 from hmmlab.io.data import Data
 from hmmlab.io.delimited import head_of, read_csv
 from hmmlab.io.excel import read_excel
@@ -32,7 +32,6 @@ FORMATS = ("csv", "tsv", "parquet", "xlsx", "fasta", "fastq", "text")
 _SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}
 _ENDINGS = {".csv": "csv", ".tsv": "csv", ".tab": "csv", ".parquet": "parquet", ".fq": "fastq", ".fastq": "fastq"}
 _ENDINGS |= dict.fromkeys([".fa", ".fasta", ".fna", ".faa", ".ffn", ".fas"], "fasta")
-_COMPRESSED = (".gz", ".bgz", ".bz2", ".xz", ".zst")
 _KINDS = {"fasta": "records", "fastq": "records", "text": "text"}  # the others are tables
 
 
@@ -160,8 +159,9 @@ def asked(model: HMM | None, keywords: Mapping[str, Any]) -> tuple[Request, Dial
 def _load(path: PathLike, request: Request, dialect: Dialect, hints: Hints) -> tuple[str, bytes, str]:
     """A file's name, its content (as UTF-8, if it is text), and its format."""
     name, content = name_of(path), read_bytes(path)
-    ending = next((s for s in reversed(PurePath(name.lower()).suffixes) if s not in _COMPRESSED), "")
-    format = dialect.format or _SIGNATURES.get(content[:4]) or _ENDINGS.get(ending)
+    format = dialect.format or _SIGNATURES.get(content[:4]) or _ENDINGS.get(ending_of(name))
+    if not format and ending_of(name) in (".json", ".jsonl", ".ndjson"):
+        raise InputError(f"{name}: JSON is not read as data; save the table as CSV or Parquet")
     if format not in ("parquet", "xlsx"):
         content = as_utf8(content, name, dialect.encoding)
     return name, content, format or _text_format(content, request, dialect, hints)

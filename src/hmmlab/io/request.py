@@ -1,8 +1,10 @@
 """Which sequences are asked for, and the columns of a table that this means."""
 
+import itertools
 import math
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -60,12 +62,20 @@ def expanded(table: Table, names: Sequence[str]) -> dict[str, str]:
     found, columns = dict[str, str](), table.frame.columns
     for name in names:
         first, dots, last = name.partition("..")
-        if dots and first and last and key(name) not in map(key, columns):
+        if dots and first and last and not table.named(name):
             a, b = columns.index(table.find(first)), columns.index(table.find(last))
             found |= {column: column for column in (columns[a : b + 1] if a <= b else columns[b : a + 1][::-1])}
         else:
             found[name] = table.find(name)
     return found
+
+
+def spelt_out(table: Table, request: Request) -> Request:
+    """The request, with a family for each column where it had one for a range of them."""
+    if not isinstance(request.emissions, Mapping) or not any(".." in name for name in request.remembered):
+        return request
+    families = {name: own for names, own in request.families.items() for name in expanded(table, [str(names)])}
+    return replace(request, emissions=families)
 
 
 def chosen_columns(table: Table, request: Request) -> dict[Any, str]:
@@ -77,17 +87,19 @@ def chosen_columns(table: Table, request: Request) -> dict[Any, str]:
     else:
         roles = set(map(table.find, request.roles))
         names = [name for name in table.frame.columns if name not in roles]
+        if len(names) > (width or 1) and "step" in table.frame.columns:  # as `write` names them
+            names = [name for name in names if re.fullmatch(r"observation(_\d+)?", name)] or names
         if len(names) > (width or 1):
             names = [name for name in names if not is_index(table.frame[name])] or names
         if width and len(names) > width:
-            names = [name for name in names if name != "state"]  # as `sample` writes it
+            names = [name for name in names if name != "state"]
         if len(names) > 1 and width is None and request.kind().symbolic:
             raise InputError(f"{table.name}: say which of {listing(names, 30)} to read, with column= or wide=")
         found = {name: name for name in names}
     if not found or (width and len(found) != width):
         raise InputError(
-            f"{table.name}: the observations are {counted(width or 1, 'column')}, not [{listing(list(found), 30)}]; "
-            "say which with column="
+            f"{table.name}: the observations should be {counted(width or 1, 'column')}, "
+            f"not [{listing(list(found), 30)}]; say which with column=, or with wide= if a row is a sequence"
         )
     spelt = {key(name): column for name, column in found.items()}
     if remembered and spelt.keys() == set(map(key, remembered)) and len(spelt) == len(found):
@@ -98,11 +110,24 @@ def chosen_columns(table: Table, request: Request) -> dict[Any, str]:
 
 def is_index(cells: pl.Series) -> bool:
     """Whether a column is empty, or holds dates, or counts the rows."""
+    return cells.null_count() == len(cells) or _holds_dates(cells) or _counts_rows(cells)
+
+
+def clock_in(table: Table) -> str | None:
+    """Among the first columns, that of dates; or else the last counter, as a year comes after a row's number."""
+    first = table.frame.get_columns()[:3]
+    clocks = itertools.chain(filter(_holds_dates, first), filter(_counts_rows, reversed(first)))
+    written = table.frame.columns[:2] == ["sequence", "step"]  # by `write`; this counter begins again
+    return next((cells.name for cells in clocks), "step" if written else None)
+
+
+def _holds_dates(cells: pl.Series) -> bool:
+    spelt = cells.dtype == pl.String and all(DATE.fullmatch(cell or "") for cell in cells.head(HEAD))
+    return spelt or cells.dtype.is_temporal()
+
+
+def _counts_rows(cells: pl.Series) -> bool:
     head = cells.head(HEAD)
-    if head.dtype.is_temporal() or cells.null_count() == len(cells):
-        return True
-    if head.dtype == pl.String and all(DATE.fullmatch(cell or "") for cell in head):
-        return True
     countable = len(head) > 3 and (head.dtype == pl.String or head.dtype.is_integer())
     return countable and head.cast(pl.Float64, strict=False).diff().slice(1).eq_missing(1).all()
 

@@ -10,7 +10,7 @@ import polars as pl
 from hmmlab.arrays import Ints, spans
 from hmmlab.columns import Column, Frame, Labels, Values, as_labels
 from hmmlab.io.data import Data
-from hmmlab.io.layout import free_name
+from hmmlab.io.layout import free_name, free_names
 from hmmlab.path import Path
 from hmmlab.sequences import Sequences
 
@@ -59,7 +59,7 @@ def _reader(column: Column) -> Callable[[slice | Ints], pl.Series]:
 
 
 def _beside(frame: pl.DataFrame, columns: Mapping[str, pl.Series]) -> pl.DataFrame:
-    return pl.DataFrame([*frame, *(cells.alias(free_name(name, frame.columns)) for name, cells in columns.items())])
+    return pl.DataFrame([*frame, *map(pl.Series.alias, columns.values(), free_names(columns, frame.columns))])
 
 
 def identities(sequences: Sequences, *, brief: bool = False) -> pl.DataFrame:
@@ -124,20 +124,18 @@ def segments(sequences: Sequences, states: Labels, *, bed: bool = False, typed: 
     outside = np.searchsorted(gaps.ravel(), edges[:-1], side="right") % 2 == 0
     starts, ends = (edges[:-1][outside], edges[1:][outside]) if len(gaps) else (edges[:-1], edges[1:])
     known, state = identities(sequences, brief=bed), _reader(states)
-    clock = data.by_step.select(data.clock) if data and data.clock and data.by_step is not None and not bed else None
+    clock = data.by_step[data.clock] if data and data.clock and data.by_step is not None and not bed else None
     if typed:
-        known, clock = with_types(known), None if clock is None else with_types(clock)
+        known, clock = with_types(known), None if clock is None else _typed(clock)
 
     def between(first: int, stop: int) -> pl.DataFrame:
         start, end = starts[first:stop], ends[first:stop]
         owners = _owners(sequences, start)
         origin = sequences.offsets[owners]
         added = {"start": pl.Series(start - origin), "end": pl.Series(end - origin), "state": state(start)}
-        for name, at in {"first": start, "last": end - 1}.items() if clock is not None else ():
-            assert clock is not None
-            added[f"{name}_{clock.columns[0]}"] = clock[:, 0].gather(
-                at if sequences.rows is None else sequences.rows[at]
-            )
+        if clock is not None:
+            for name, at in {"first": start, "last": end - 1}.items():
+                added[f"{name}_{clock.name}"] = clock.gather(at if sequences.rows is None else sequences.rows[at])
         return _beside(known[owners], added)
 
     return Rows(len(starts), between)
@@ -167,12 +165,12 @@ def ranked_paths(sequences: Sequences, paths: Sequence[Sequence[Path]], *, typed
 
 def with_types(frame: pl.DataFrame) -> pl.DataFrame:
     """Columns of text as numbers, where all are and no code such as 007 would change."""
+    return pl.DataFrame(list(map(_typed, frame)))
 
-    def typed(cells: pl.Series) -> pl.Series:
-        plain = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d{1,2})?$"
-        if cells.dtype != pl.String or not all(part.str.contains(plain).all() for part in (cells.head(100), cells)):
-            return cells
-        whole = cells.cast(pl.Int64, strict=False)
-        return whole if whole.null_count() == cells.null_count() else cells.cast(pl.Float64)
 
-    return pl.DataFrame(list(map(typed, frame)))
+def _typed(cells: pl.Series) -> pl.Series:
+    plain = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d{1,2})?$"
+    if cells.dtype != pl.String or not all(part.str.contains(plain).all() for part in (cells.head(100), cells)):
+        return cells
+    whole = cells.cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == cells.null_count() else cells.cast(pl.Float64)

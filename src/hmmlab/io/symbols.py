@@ -12,11 +12,12 @@ import polars as pl
 from hmmlab.columns import Column, Labels, listing, quote
 from hmmlab.emissions import Categorical, Family
 from hmmlab.errors import InputError
-from hmmlab.io.numbers import MISSING, NotNumberError, Place, numbers
+from hmmlab.io.numbers import MISSING, NotNumberError, Place, converted, numbers
 from hmmlab.io.sources import remark
 
 _PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d{1,2})?")  # 007 is a code
 _NUMBER_LIKE = re.compile(r"(?!0\d|\d{16})[-+\N{MINUS SIGN}]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
+_WHOLE = re.compile(r"-?\d+(\.0+)?")
 _MANY = 20  # distinct numbers
 _BLANKS = {"-", "--", "?", ".", "..", "None", "na", "missing"}
 _FEW = 3  # more stray symbols than this are a vocabulary's long tail
@@ -61,8 +62,10 @@ def observations(
 def distinct(cells: pl.Series) -> Labels:
     """The cells as codes and text."""
     text = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
-    names = text.unique().drop_nulls().sort()
-    codes = text.cast(pl.Enum(names)).to_physical()
+    if len(names := text.unique()) == len(text):  # as the ids of many short sequences are
+        return Labels(np.arange(len(text), dtype=np.int32), [*text.to_list(), None])
+    names = names.drop_nulls().sort()
+    codes = converted(text, pl.Enum(names)).to_physical()
     if text.has_nulls():
         codes = codes.cast(pl.UInt32).fill_null(len(names))
     array = codes.to_numpy()
@@ -90,7 +93,7 @@ def symbols(text: Labels, kind: Kind, place: Place, missing: Sequence[str] | Non
     # Among words, 1.10 and 2E4 are codes.
     numeric = all(map(_PLAIN_NUMBER.fullmatch, used))
     for name in used:
-        value = as_number(name) if numeric or kind.known or re.fullmatch(r"-?\d+(\.0+)?", name) else name
+        value = as_number(name) if numeric or kind.known or _WHOLE.fullmatch(name) else name
         meanings[name] = meanings.get(value, value)
     labels = Labels(text.codes, [meanings.get(name) for name in text.names])
     _remark(labels, counts, kind.known, place, letters)
@@ -129,13 +132,16 @@ def _remark(labels: Labels, counts: Any, known: Sequence[Any], place: Place, let
 
     familiar = set(known)
     strangers = sorted((name for name in totals if name not in familiar), key=lambda name: -totals[name])
+    if not strangers:
+        return
     if pairs := [pair for pair in lookalikes([*known, *strangers]) if pair[1] not in familiar]:
         usual, odd = pairs[0]
         more = f", as are {len(pairs) - 1:,} more such pairs" * (len(pairs) > 1)
         remark(f"{first(odd)}: {quote(odd)} and {quote(usual)} look alike, but are different symbols{more}")
     if known or letters:  # a model will name the strangers, and any letter may be rare
         return
-    words = [name for name in strangers if isinstance(name, str) and name not in {odd for _, odd in pairs[:_FEW]}]
+    mentioned = {odd for _, odd in pairs[:_FEW]}
+    words = [name for name in strangers if isinstance(name, str) and name not in mentioned]
     numbered = sum(count for name, count in totals.items() if not isinstance(name, str))
     if blanks := [name for name in words if name in _BLANKS and 2 * totals[name] < len(labels) and len(totals) < 100]:
         remark(f"{first(blanks[0])}: {quote(blanks[0])} was read as a symbol; if it is no value, list it in missing=")

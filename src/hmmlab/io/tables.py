@@ -5,6 +5,7 @@ import itertools
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -37,16 +38,27 @@ class Table:
         """Words for a row's cell in this column."""
         return lambda row: self.where(row) + f", column {quote(column)}" * (self.frame.width > 1)
 
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        columns: dict[str, list[str]] = {}
+        for name in self.frame.columns:
+            columns.setdefault(key(name), []).append(name)
+        return columns
+
+    def named(self, name: str) -> list[str]:
+        """The columns of this name, in any case."""
+        return self._by_key.get(key(name), [])
+
     def find(self, name: str) -> str:
         """The column that a name stands for, whatever its case. A column with no name goes by its number."""
-        columns = self.frame.columns
-        matches = [name] if name in columns else [column for column in columns if key(column) == key(name)]
-        if not matches and not self.headed and f"column {name}" in columns:
-            return f"column {name}"
+        alike = self.named(name)
+        matches = [name] if name in alike else alike or self.named(f"column {name}") * (not self.headed)
         if not matches:
-            there = f"the columns are {listing(columns, 30)}" if self.headed else "the file seems to have no header"
+            columns = listing(self.frame.columns, 30)
+            there = f"the columns are {columns}" if self.headed else "the file seems to have no header"
+            there += "; give each column by itself" * ("," in name and all(map(self.named, name.split(","))))
             raise InputError(f"{self.name}: there is no column {quote(name)}; {there}")
-        if len(matches) > 1 or f"{matches[0]} (2)" in columns:
+        if len(matches) > 1 or (twin := f"{matches[0]} (2)") in self.named(twin):
             raise InputError(f"{self.name}: several columns are named {quote(name)}; rename all but one")
         return matches[0]
 

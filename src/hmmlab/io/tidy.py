@@ -47,7 +47,9 @@ def _blank(cells: pl.Series) -> pl.Series:
 def _without_headers(table: Table, symbols: Collection[str]) -> Table:
     """Files that were joined end to end each bring their header."""
     top = table.frame[0, 0]
-    lone = not table.headed and table.frame.width == 1 and top not in (*MISSING, *symbols) and not is_typed(top)
+    lone = (
+        not table.headed and table.frame.width == 1 and top not in MISSING and top not in symbols and not is_typed(top)
+    )
     if lone and len(top) > 1 and (table.frame[:, 0] == top).sum() <= len(table.frame) / 20:
         remark(
             f"{table.where(0)}: {quote(top)} comes again, so it was read as data; if it is a header, give header=True"
@@ -72,10 +74,10 @@ def _without_totals(table: Table, symbols: Collection[str]) -> Table:
     typed = _typed(first.head(HEAD).to_list())
     if typed and not (first >= "A").any():
         return table
-    words = pl.Series(first.unique()).drop_nulls()
-    words = words.filter(words.str.contains(_TOTAL) & ~words.is_in(list(symbols)))
-    if not (totals := first.is_in(words.to_list()).fill_null(False)).any():
+    cells = first.unique() if first.head(HEAD).n_unique() < HEAD / 10 else first  # whichever is quicker to search
+    if not (words := set(cells.filter(cells.str.contains(_TOTAL))).difference(symbols)):
         return table
+    totals = first.is_in(list(words)).fill_null(False)
     rows = totals.arg_true()
     place = f"{table.where(rows[0])}: {quote(first[rows[0]])}"
     if typed or (rows[0] == len(first) - len(rows) and len(rows) == len(words)):
@@ -89,14 +91,10 @@ def _without_totals(table: Table, symbols: Collection[str]) -> Table:
 def _without_units(table: Table, symbols: Collection[str]) -> Table:
     """A first row with no digit, above columns of numbers, and with nothing that the other rows have."""
     columns = [cells.to_list() for cells in table.frame[:HEAD, :HEAD]]
+    if not table.headed or any(top in symbols or (top and top in rest) for top, *rest in columns):
+        return table
     tops = [top for top, *rest in columns if _typed(rest)]
-    known = any(top in symbols or (top and top in rest) for top, *rest in columns)
-    if (
-        known
-        or not table.headed
-        or not set(tops) - {None, "", *MISSING}
-        or any(re.search(r"\d", top or "") for top in tops)
-    ):
+    if not set(tops) - {None, "", *MISSING} or any(re.search(r"\d", top or "") for top in tops):
         return table
     remark(f"{table.where(0)}: skipped a row with no numbers, taken for the columns' units")
     return table.without(pl.Series(np.arange(len(table.frame)) == 0))
@@ -104,10 +102,11 @@ def _without_units(table: Table, symbols: Collection[str]) -> Table:
 
 def _without_footnotes(table: Table, symbols: Collection[str]) -> Table:
     frame, count = table.frame, 0
-    typed = _typed(frame[:HEAD, 0].to_list())
     while count < min(_FOOT, len(frame) - 1) and frame.width > 1:
         first, *rest = frame.row(-1 - count)
-        if any(rest) or first in (*MISSING, *symbols) or not re.match(r"[^\d+.-]\D" if typed else _NOTE, first):
+        if any(rest) or first in MISSING or first in symbols:
+            break
+        if not re.match(r"[^\d+.-]\D" if _typed(frame[:HEAD, 0].to_list()) else _NOTE, first):
             break
         count += 1
     if count:

@@ -1,15 +1,7 @@
 """`write`: from results to files."""
 
-import contextlib
-import io
-import os
-import re
-import sys
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import PurePath
-from typing import Any, BinaryIO
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,8 +9,10 @@ import polars as pl
 from hmmlab import checks
 from hmmlab.columns import Column, Labels, plain
 from hmmlab.errors import InputError
-from hmmlab.files import PathLike, replacing
+from hmmlab.files import PathLike
 from hmmlab.io import results
+from hmmlab.io.compression import ending_of, writing
+from hmmlab.io.formats import pieces
 from hmmlab.io.layout import free_name
 from hmmlab.io.results import Rows
 from hmmlab.path import Path, Sample
@@ -27,10 +21,6 @@ from hmmlab.sequences import Sequences, read
 FORMATS = ("csv", "tsv", "parquet", "json", "bed")
 TYPED = ("parquet", "json")
 """The formats that tell numbers from text."""
-
-_AHEAD = 2
-_FORMULA = "=+-@\t\r"  # what a spreadsheet takes for the start of one
-_HARMLESS = r"^(?:[-+]?[\d.,]+(?:[eE][-+]?\d+)?%?|[-+]+|.)$"
 
 
 def write(
@@ -48,7 +38,8 @@ def write(
 
     Args:
         result: A `Path`, a `Sample`, or the probabilities that `posterior` or `filter` returns.
-        path: It ends in .csv, .tsv, .parquet, .json or .bed, and then perhaps .gz. "-" is standard output.
+        path: It ends in .csv, .tsv, .parquet, .json or .bed, and then perhaps .gz, .bz2 or .xz.
+            "-" is standard output.
         probabilities: (T, K), to go beside a path's states.
         states: The states' names, for the headings of probabilities that come without a path.
         segments: Whether to write a row for each run of a state, as BED always has, and not for each step.
@@ -61,7 +52,7 @@ def write(
 def format_of(path: PathLike, format: str | None = None) -> str:
     if format is not None:
         return checks.one_of(format, "the format", FORMATS)
-    ending = PurePath(os.fspath(path).lower().removesuffix(".gz")).suffix[1:]
+    ending = ending_of(path)[1:]
     ending = {"": "csv", "txt": "tsv"}.get(ending, ending)
     if ending not in FORMATS:
         raise InputError(f"{path}: a table's name must end in .csv, .tsv, .parquet, .json or .bed")
@@ -99,86 +90,8 @@ def as_rows(
 
 def write_rows(rows: Rows, path: PathLike, format: str) -> None:
     try:
-        with _opened(path) as stream:
+        with writing(path) as stream:
             for piece in pieces(rows, format):
                 stream.write(piece)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path}: the table cannot be written as {format}: {str(error).splitlines()[0]}") from None
-
-
-@contextlib.contextmanager
-def _opened(path: PathLike) -> Iterator[BinaryIO]:
-    if path == "-":
-        sys.stdout.flush()
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-    elif os.fspath(path).lower().endswith(".gz"):
-        from xopen import xopen
-
-        with replacing(path) as raw, xopen(raw, "wb", format="gz", threads=0) as stream:
-            yield stream
-    else:
-        with replacing(path) as raw:
-            yield raw
-
-
-def pieces(rows: Rows, format: str) -> Iterator[bytes]:
-    """The file's content, a block at a time."""
-    if format == "parquet":
-        pl.concat(rows.blocks()).write_parquet(buffer := io.BytesIO())
-        yield buffer.getvalue()
-        return
-    with ThreadPoolExecutor(_AHEAD) as pool:  # the next blocks are spelt while this one is written
-        waiting: deque[Future[bytes]] = deque()
-        for i, block in enumerate(rows.blocks()):
-            waiting.append(pool.submit(_spelt, block, format, first=not i))
-            if len(waiting) > _AHEAD:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
-    if format == "json":
-        yield b"\n]\n"
-
-
-def _spelt(block: pl.DataFrame, format: str, *, first: bool) -> bytes:
-    buffer = io.BytesIO()
-    if format == "json":
-        block.write_ndjson(buffer)
-        return (b"[\n" if first else b",\n") + buffer.getvalue()[:-1].replace(b"\n", b",\n")
-    if format == "bed":  # which has no quotes
-        block = block.with_columns(pl.col(pl.String).str.replace_all(r"[\s\p{Cc}]", "_"))
-        block.write_csv(buffer, include_header=False, separator="\t", quote_style="never")
-        return buffer.getvalue()
-    return delimited(block, "\t" if format == "tsv" else ",", header=first)
-
-
-def delimited(block: pl.DataFrame, separator: str, *, header: bool) -> bytes:
-    """CSV in which text that a spreadsheet would run as a formula has an apostrophe before it."""
-
-    def spelt(frame: pl.DataFrame) -> bytes:
-        frame.write_csv(buffer := io.BytesIO(), include_header=False, separator=separator)
-        return buffer.getvalue()
-
-    text = spelt(block)
-    # Looking through the bytes is far quicker than looking at each cell, and usually rules out most signs.
-    signs = [sign for sign in _FORMULA if sign != separator and sign.encode() in text]
-    guarded = [_guarded(cells, signs) for cells in block]
-    if any(cells is not None for cells in guarded):
-        text = spelt(block.with_columns(cells for cells in guarded if cells is not None))
-    return spelt(pl.DataFrame([list(map(inert, block.columns))], orient="row")) + text if header else text
-
-
-def inert(cell: str) -> str:
-    """One cell, as `delimited` guards it."""
-    return f"'{cell}" if cell.startswith(tuple(_FORMULA)) and not re.fullmatch(_HARMLESS, cell) else cell
-
-
-def _guarded(cells: pl.Series, signs: Sequence[str]) -> pl.Series | None:
-    """The cells with their formulas as text, or None if there are none."""
-    if cells.dtype != pl.String or not signs:
-        return None
-    signed = cells.str.starts_with(signs[0])
-    for sign in signs[1:]:
-        signed |= cells.str.starts_with(sign)
-    if not signed.any() or cells.filter(signed).str.contains(_HARMLESS).all():
-        return None
-    return ("'" + cells).zip_with((signed & ~cells.str.contains(_HARMLESS)).fill_null(False), cells).alias(cells.name)

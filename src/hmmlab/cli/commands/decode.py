@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def command(
     model_file: ModelFile,
     files: Annotated[
-        list[str] | None, typer.Argument(metavar="DATA...", help="Tables, FASTA, FASTQ or text; - is standard input.")
+        list[str] | None, typer.Argument(metavar="DATA", help="Tables, FASTA, FASTQ or text; - is standard input.")
     ] = None,
     output: Output = None,
     probabilities: Annotated[
@@ -42,11 +42,13 @@ def command(
     """
     model, files = hl.load(model_file), files or []
     with options.using():
+        from hmmlab import checks
         from hmmlab.io.results import Rows, ranked_paths
-        from hmmlab.io.writing import TYPED, as_rows
+        from hmmlab.io.writing import as_rows
 
-    destination = Destination(output, to, json, [model_file, *files])
+    destination = Destination(output, to, json, [model_file, *files], segments=True)
     format, ranked = destination.format, paths is not None
+    paths = checks.whole(paths, "--paths", 1) if ranked else None
     runs = {"--segments": segments, "BED": format == "bed" and not segments}
     _at_most_one({"--filtered": filtered, "--most-correct": most_correct, "--paths": ranked})
     _at_most_one({"--probabilities": probabilities, "--paths": ranked, **runs})
@@ -69,7 +71,7 @@ def command(
         """The table, and the log-probability of its best paths."""
         if paths is not None:
             best = model.best_paths(data, paths, unknown=unknown)
-            return Rows.of(ranked_paths(data, best, typed=format in TYPED)), sum(own[0].log_prob for own in best)
+            return Rows.of(ranked_paths(data, best, typed=destination.typed)), sum(own[0].log_prob for own in best)
         if filtered:
             table = model.filter(data, unknown=unknown)
             path = hl.Path(data.like(table.values.argmax(axis=1)), model.names, None)

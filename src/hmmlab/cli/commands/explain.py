@@ -4,14 +4,10 @@ import csv
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 import hmmlab as hl
-from hmmlab.cli.messages import say
-from hmmlab.cli.options import DataFiles, DataOptions, ModelFile, Unknown, option
-from hmmlab.cli.output import check_writable
+from hmmlab.cli.options import DataFiles, DataOptions, ModelFile, Unknown, flag, option
+from hmmlab.cli.output import check_writable, send_text
 from hmmlab.errors import InputError
-from hmmlab.files import replacing
 
 if TYPE_CHECKING:
     from hmmlab.io.data import Data
@@ -24,7 +20,7 @@ def command(
     files: DataFiles,
     options: DataOptions,
     cell: Annotated[list[str] | None, option("TABLE,STEP,STATE", "Only this cell's arithmetic: alpha,2,sunny.")] = None,
-    brute_force: Annotated[bool, typer.Option("--brute-force", help="List every path instead.")] = False,
+    brute_force: Annotated[bool, flag("--brute-force", "List every path instead.")] = False,
     sequence: Annotated[str | None, option("NAME|N", "Which of many sequences: its id, or its number from 0.")] = None,
     steps: Annotated[int | None, option("N", "Take only the first N steps.")] = None,
     digits: Annotated[int, option("N", "How many significant digits to show. By default 6.")] = 6,
@@ -60,12 +56,7 @@ def command(
             text = "\n".join(lines) if to == "text" else (as_latex if to == "latex" else as_markdown)([Lines(lines)])
         else:
             text = str(work) if to == "text" else getattr(work, f"to_{to}")()
-    if not output:
-        print(text.rstrip("\n"))
-        return
-    with replacing(output) as stream:
-        stream.write(text.rstrip("\n").encode() + b"\n")
-    say(f"wrote {output}")
+    send_text(text.rstrip("\n") + "\n", output)
 
 
 def _chosen(data: "Data", wanted: str | None) -> int:
@@ -92,7 +83,6 @@ def _place(text: str, model: "hl.HMM") -> list[Any]:
             table,
             *(known.get(word, word) for word, known in zip(words, [states, *[symbols] * len(words)], strict=False)),
         ]
-    steps = (
-        [int(words.pop(0))] if table not in ("start", "transitions", "end") and words and words[0].isdecimal() else []
-    )
+    timed = table not in ("start", "transitions", "end") and words and words[0].isdecimal()
+    steps = [int(words.pop(0))] if timed else []
     return [table, *steps, *(states.get(word, word) for word in words)]

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import hmmlab as hl
-from hmmlab.cli.messages import INTERRUPTED, say
-from hmmlab.cli.options import DataFiles, DataOptions, Json, Scheduler, Unknown, flag, option
+from hmmlab.cli.messages import INTERRUPTED, say, tell
+from hmmlab.cli.options import DataFiles, DataOptions, Json, Scheduler, Unknown, Weights, flag, option
 from hmmlab.cli.output import check_writable, print_json
 from hmmlab.errors import FitWarning, InputError
+
+_MANY_NUMBERS = 20  # more than a die or a scale of ratings has
 
 
 def command(
@@ -29,7 +31,7 @@ def command(
     topology: Annotated[str | None, option("KIND", "left-to-right, forward, banded or cyclic.")] = None,
     end: Annotated[bool, flag("--end", "Fit end probabilities too.")] = False,
     labels: Annotated[str | None, option("NAME", "The column of known states, empty where unknown.")] = None,
-    weights: Annotated[str | None, option("NAME", "The column that says how much each sequence counts.")] = None,
+    weights: Weights = None,
     freeze: Annotated[
         list[str] | None, option("PART[:STATES]", "What stays as in --init: start, transitions, emissions, means, ...")
     ] = None,
@@ -56,10 +58,13 @@ def command(
     """
     from hmmlab import checks
     from hmmlab.columns import Frame
+    from hmmlab.io.compression import ending_of
     from hmmlab.io.model_file import to_dict
 
     if output and str(output) == "-":
         raise InputError("-o takes the name of a file; --json prints the model")
+    if output and ending_of(output) in (".csv", ".tsv", ".parquet", ".xlsx", ".bed", ".html"):
+        raise InputError(f"{output}: -o saves the model, as JSON; for its states use decode, and for a page --report")
     check_writable(output, [*files, held_out or "-"])
     check_writable(report, filter(None, [*files, held_out, init, output]))
     if report:
@@ -75,6 +80,7 @@ def command(
     with opened(files, start, emissions=family, labels=labels, weights=weights) as data, warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)  # they are printed with the result
         observed = getattr(data, "observed", None)
+        family = getattr(data, "families", None) or family
         if family == "categorical" and isinstance(observed, Frame) and len(observed.names) > 1:  # a range of columns
             family = dict.fromkeys(observed.names, family)
         known = start.states if start else counts if isinstance(counts, list) else ()
@@ -96,17 +102,19 @@ def command(
         }
         selection = None
         if isinstance(counts, range):
-            aside = _held_out(held_out, options, family)
+            aside = _held_out(held_out, options, family, observed)
             selection = hl.select(
                 data, counts, held_out=aside, criterion=criterion and criterion.replace("-", "_"), **keywords
             )
         fit = selection.best if selection else hl.fit(data, counts, init=start, **keywords)
+    if not (start or emissions or any(options.families.values())):
+        _question_symbols(fit.model.emissions)
     if output:
         hl.save(fit.model, output)
     say(f"wrote {output}" if output else "the model was not saved: name a file with -o")
     if report:
         with options.using():
-            write_report(report, selection or fit, None if scheduler else data, unknown=unknown)
+            write_report(report, selection or fit, None if scheduler else data, weights=data.weights, unknown=unknown)
         say(f"wrote {report}")
     if json:
         fields = ["log_likelihood", "aic", "bic", "n_parameters", "n_observations", "iterations", "converged"]
@@ -114,7 +122,7 @@ def command(
         result |= {"selection": [row._asdict() for row in selection.table]} if selection else {}
         print_json(result | {"states": fit.model.n_states, "model": to_dict(fit.model)})
         for warning in fit.warnings:
-            say(f"hmmlab: warning: {warning}")
+            tell("warning", warning)
     else:
         print(selection or fit)
     if any(own.interrupted for own in (selection.fits.values() if selection else [fit])):
@@ -147,6 +155,14 @@ def _family(options: DataOptions, emissions: str | None) -> Any:
     return kinds.pop()
 
 
+def _question_symbols(family: Any) -> None:
+    """Counts and measurements are easily fitted as symbols, which is the default."""
+    for own in getattr(family, "families", {"": family}).values():
+        if len(own.symbols) > _MANY_NUMBERS and not any(isinstance(symbol, str) for symbol in own.symbols):
+            cause = f"{len(own.symbols):,} different numbers were taken for unrelated symbols"
+            return tell("warning", f"{cause}; for counts give --emissions poisson, and for measurements gaussian")
+
+
 def _names(text: str, known: Any) -> list[Any]:
     """States, by name or else by number."""
     spelt = {str(name): name for name in known}
@@ -174,8 +190,14 @@ def _prior(parts: list[str] | None) -> dict[str, float] | None:
     return priors or None
 
 
-def _held_out(text: str | None, options: DataOptions, family: Any) -> Any:
-    if text is None or re.fullmatch(r"\d*\.?\d+", text):
-        return text and float(text)
-    with options.open([text], emissions=family) as data:
+def _held_out(text: str | None, options: DataOptions, family: Any, observed: Any) -> Any:
+    """A share, or a file's data in the columns that were `observed` in the data to fit."""
+    from hmmlab.columns import Frame
+
+    if text is None:
+        return None
+    if share := re.fullmatch(r"(\d*\.?\d+)(%?)", text):
+        return float(share[1]) / (100 if share[2] else 1)
+    columns: dict[str, Any] = {"column": observed.names} if isinstance(observed, Frame) else {}
+    with options.open([text], emissions=family, **columns) as data:
         return data

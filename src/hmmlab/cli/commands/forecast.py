@@ -2,12 +2,9 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 import hmmlab as hl
-from hmmlab.cli.options import DataFiles, DataOptions, Json, ModelFile, Output, To, Unknown, option
+from hmmlab.cli.options import DataFiles, DataOptions, Json, ModelFile, Output, To, Unknown, flag, option
 from hmmlab.cli.output import Destination
-from hmmlab.errors import InputError
 
 if TYPE_CHECKING:
     from hmmlab.io.data import Data
@@ -22,7 +19,7 @@ def command(
     steps: Annotated[int, option("N", "How many steps to forecast. By default, one.", "--steps", "-n")] = 1,
     level: Annotated[float, option("P", "The probability of the interval. By default, 0.95.")] = 0.95,
     residuals: Annotated[
-        bool, typer.Option("--residuals", help="Instead, judge each step of the data by the steps before it.")
+        bool, flag("--residuals", "Instead, judge each step of the data by the steps before it.")
     ] = False,
     unknown: Unknown = "error",
     output: Output = None,
@@ -41,14 +38,11 @@ def command(
 
         destination = Destination(output, to, json, [model_file, *files])
     fraction(level, "level")
-    if destination.format == "bed":
-        raise InputError("forecasts are not segments, so they cannot be written as BED")
     with options.open(files, model) as data:
-        typed = destination.format in ("parquet", "json")
         if residuals:
-            rows = _judged(model, data, unknown, typed)
+            rows = _judged(model, data, unknown, destination.typed)
         else:
-            rows = _ahead(model, data, model.forecast(data, steps, unknown=unknown), level, typed)
+            rows = _ahead(model, data, model.forecast(data, steps, unknown=unknown), level, destination.typed)
     destination.send(rows)
 
 

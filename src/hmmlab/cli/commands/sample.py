@@ -30,7 +30,7 @@ def command(
     from hmmlab.io.writing import as_rows
 
     model = hl.load(model_file)
-    destination = Destination(output, to, json, [model_file])
+    destination = Destination(output, to, json, [model_file], segments=True)
     rng = np.random.default_rng(None if seed is None else checks.whole(seed, "--seed"))
     steps = _STEPS if steps is None and model.end is None else steps
     size = checks.whole(sequences, "--sequences", 1) * (1000 + 32 * max(steps or 0, 0))

@@ -6,7 +6,6 @@ import hmmlab as hl
 from hmmlab.cli.messages import say
 from hmmlab.cli.options import DataFiles, DataOptions, Json, ModelFile, Output, Scheduler, To, Unknown, flag
 from hmmlab.cli.output import Destination, print_json
-from hmmlab.errors import InputError
 
 
 def command(
@@ -33,8 +32,6 @@ def command(
         return Rows.of(per_sequence(data, {"steps": data.lengths, "log_likelihood": scores}))
 
     destination, tabled = Destination(output, to, json, [model_file, *files]), each or output or to
-    if destination.format == "bed":
-        raise InputError("scores are not segments, so they cannot be written as BED")
     with options.spread(scheduler, files, model) if scheduler else options.open(files, model) as data:
         if isinstance(data, hl.Sequences):
             scores = model.log_likelihood(data, unknown=unknown)
