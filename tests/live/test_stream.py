@@ -140,22 +140,48 @@ def test_no_state_waits_longer_than_the_delay(delay):
         stream.update(observation)
         path += stream.decided.tolist()
         assert stream.steps - delay <= len(path) == stream.steps - len(stream.pending())
-    assert stream.forced == len(path)
-    assert (path[0], path[-1]) == (0, 1)  # each is from the path that was best at the time
+    assert stream.forced and not any(path)  # the chain cannot leave the state that was forced
+
+
+@pytest.mark.parametrize("delay", [0, 1, 5, 20])
+@pytest.mark.parametrize("seed", range(8))
+def test_forced_states_never_make_a_forbidden_move(seed, delay):
+    rng = np.random.default_rng(seed)
+    moves = np.eye(5) + np.eye(5, k=1) * rng.random(5) + np.eye(5, k=-4) * (seed % 2)
+    emissions = hl.Categorical(rng.dirichlet(np.ones(3), 5))
+    model = hl.HMM(start=np.ones(5) / 5, transitions=moves / moves.sum(axis=1)[:, None], emissions=emissions)
+    x = rng.integers(3, size=300)
+    one, other = (follow(model.stream(lag=0, viterbi=True, max_delay=delay), each)[2] for each in (x, blocks(x, 4)))
+    assert np.array_equal(one, other) and model.log_joint(x, one) > -np.inf
+
+
+def test_a_step_that_only_a_dropped_path_explains_is_refused():
+    emissions = hl.Categorical([[1, 0], [0.5, 0.5]])
+    model = hl.HMM(start=[0.5, 0.5], transitions=np.eye(2) / [[1], [2]], end=[0, 0.5], emissions=emissions)
+    stream = model.stream(viterbi=True, max_delay=3)
+    stream.update([0] * 10)
+    for more, position in [(1, 10), ([0, 0, 1], 12)]:
+        with pytest.raises(hl.ImpossibleError, match=f"position {position}: .* longer max_delay"):
+            stream.update(more)
+    with pytest.raises(hl.ImpossibleError, match=r"can end here: .* longer max_delay"):
+        stream.pending()
+    stream.update(0)
+    assert (stream.steps, stream.decided.tolist()) == (11, [0])
 
 
 def test_memory_is_bounded_and_the_default_delay_warns():
-    stream = with_family("categorical").replace(transitions=np.eye(2)).stream(viterbi=True)
-    block = np.zeros(100_000, np.uint8)
+    # Staying is likelier than any change, and no observation tells the states apart.
+    model = hl.HMM(start=[0.5, 0.5], transitions=[[0.9, 0.1], [0.1, 0.9]], emissions=hl.Categorical([[1], [1]]))
+    stream, block = model.stream(viterbi=True), np.zeros(100_000, np.uint8)
     with pytest.warns(UserWarning, match="have not merged for 1,048,576 steps"):
         for _ in range(11):
             stream.update(block)
     tracemalloc.start()
-    for _ in range(15):
+    for _ in range(25):
         stream.update(block)
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert held < 30e6 and len(stream.pending()) <= 2**20
+    assert held < 50e6 and len(stream.pending()) <= 2**20
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,10 @@ def impossible(position: int) -> ImpossibleError:
     return ImpossibleError(f"the sequence is impossible under the model: no path explains it up to position {position}")
 
 
+def cannot_end() -> ImpossibleError:
+    return ImpossibleError("the sequence cannot end here: no state that it can be in has an end probability")
+
+
 class Filter:
     """`memory` is that of `filter_steps`."""
 

@@ -10,15 +10,11 @@ from hmmlab import checks, engine
 from hmmlab.arrays import Array, Bools, Floats, require
 from hmmlab.columns import listing, quote
 from hmmlab.emissions import Bernoulli, Categorical, Family, Independent
-from hmmlab.emissions.marginals import Marginals
-from hmmlab.engine.cpu.steps import BLOCK
 from hmmlab.engine.inputs import Chain, Table, Tabulated, part
-from hmmlab.engine.threads import spread
 from hmmlab.errors import ImpossibleError, InputError
+from hmmlab.live import mixtures
 from hmmlab.live.filtering import HELD, Filter, continued, last_logs
 from hmmlab.observed import Observed
-
-_HALVINGS = 60  # of the bracket of a quantile, which is then as narrow as floats allow
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,19 +61,13 @@ class Forecast:
     @property
     def variance(self) -> Floats:
         """Of each number, in the shape of `mean`."""
-        return np.asarray(_variance(self.states, self._family("variance").marginals()))
+        return mixtures.variance(self.states, self._family("variance").marginals())
 
     def quantile(self, q: float) -> Floats:
         """The least value that each number stays at or below with probability q, in the shape of `mean`."""
         family, q = self._family("quantile"), fraction(q, "q")
-        marginals, rows = family.marginals(), self.states.reshape(-1, family.n_states)
-        # A long forecast settles down, and its rows then differ only by rounding.
-        changes = np.ones(len(rows), np.bool_)
-        changes[1:] = (rows[1:].view(np.int64) >> 8 != rows[:-1].view(np.int64) >> 8).any(axis=1)
-        distinct = rows[changes]
-        parts = np.array_split(distinct, distinct.size * max([1, *family.shape]) // BLOCK + 1)
-        found = np.concatenate(spread(lambda part: _quantile(part, marginals, q, whole=family.DISCRETE), parts))
-        return found[changes.cumsum() - 1].reshape(self.states.shape[:-1] + found.shape[1:])
+        found = mixtures.quantile(self.states.reshape(-1, family.n_states), family, q)
+        return found.reshape(self.states.shape[:-1] + found.shape[1:])
 
     def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
         """The ends of the central interval that holds each number with this probability; for counts, at least this."""
@@ -90,33 +80,6 @@ def fraction(given: Any, what: str) -> float:
     if not isinstance(given, float | np.floating) or not 0 < given < 1:
         raise InputError(f"{what} must be a probability between 0 and 1, such as 0.95, not {quote(given)}")
     return float(given)
-
-
-def _variance(states: Floats, marginals: Marginals) -> Floats:
-    """Within the states and between them, about the mean: a sum about zero would cancel."""
-    means = marginals.mean()
-    gaps = means - np.expand_dims(states @ means, states.ndim - 1)
-    weights = states if means.ndim == 1 else states[..., None]
-    return np.asarray((weights * (marginals.var() + gaps * gaps)).sum(axis=states.ndim - 1))
-
-
-def _quantile(states: Floats, marginals: Marginals, q: float, *, whole: bool) -> Floats:
-    """Bisection, from the bracket of Cantelli's inequality."""
-    mean, deviation = states @ marginals.mean(), np.sqrt(_variance(states, marginals))
-    low, high = mean - deviation / np.sqrt(q), mean + deviation / np.sqrt(1 - q)
-    if not np.isfinite(deviation).all():
-        raise InputError("a quantile needs emissions with a finite variance")
-    if whole:
-        low, high = np.floor(low) - 1, np.ceil(high)
-    for _ in range(_HALVINGS):
-        if whole and (high - low <= 1).all():
-            break
-        middle = np.ceil((low + high) / 2) if whole else (low + high) / 2
-        tails = np.exp((marginals.logcdf if q <= 0.5 else marginals.logsf)(middle[:, None]))
-        tail = np.einsum("nk,nk...->n...", states, tails)
-        enough = tail >= q if q <= 0.5 else tail <= 1 - q
-        low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-    return np.asarray(high + 0.0)  # not -0.0
 
 
 def _ahead(chain: Chain, log_alphas: Floats, begun: Bools, steps: int) -> Floats:

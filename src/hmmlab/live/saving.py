@@ -64,7 +64,7 @@ def _fault(arrays: Mapping[str, Array], size: int) -> str | None:
         forms |= dict.fromkeys(["alphas", "logs"], ("float64", (rows("logs"), size)))
     if "max_delay" in arrays:
         forms |= {"max_delay": ("int64", ()), "forced": ("int64", ()), "warns": ("bool", ())}
-        forms |= {"scores": ("float64", (2 * size,)), "roots": ("int64", (size,))}
+        forms |= {"scores": ("float64", (2 * size,))}
         forms |= {"decided": ("int32", (rows("decided"),)), "trellis": ("int32", (rows("trellis", 1), size))}
     for name, (dtype, shape) in forms.items():
         array = arrays.get(name)

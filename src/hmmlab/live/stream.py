@@ -8,24 +8,19 @@ import numpy as np
 
 from hmmlab import checks, engine
 from hmmlab.arrays import Array, Floats, Ints
-from hmmlab.engine.cpu.delayed import FIRST, FORCED, MAX_DELAY, NEXT
 from hmmlab.engine.cpu.steps import BLOCK
 from hmmlab.engine.inputs import Evidence, logs_at
 from hmmlab.errors import InputError, StepError
 from hmmlab.files import PathLike
 from hmmlab.live import saving
-from hmmlab.live.delayed import Decoder, Smoother
+from hmmlab.live.decoding import Decoder, default_delay
 from hmmlab.live.filtering import Filter
 from hmmlab.live.forecast import Forecast, onward
 from hmmlab.live.reading import Model, arrival
+from hmmlab.live.smoothing import Smoother
 
 _REMEMBERED = 2**19  # floats' worth of memory for the log-likelihoods of discrete observations
 _LONGEST = 2**40  # steps; a longer lag or delay is the same as none
-
-
-def default_delay(size: int) -> int:
-    """A million steps or, for more than 16 states, as many as have 64 MB of back-pointers."""
-    return max(2**24 // max(size, 16), 1000)
 
 
 class Stream:
@@ -65,19 +60,27 @@ class Stream:
             logs = self._quick(observation)
         except TypeError:  # a block cannot be looked up
             logs = None
-        if logs is None:
+        if logs is None and (logs := self._score_row(observation)) is None:
             evidence, length, single = self._read(observation)
             if not single:
                 return self._extend(evidence, length)
             logs = self._remember(observation, logs_at(evidence, slice(1))[0].astype(np.float64))
+        if self._decoder:  # first, as it refuses all that the filter would, and more once it has dropped paths
+            self._decided = self._decoder.advance(logs, 1, self._filter.steps)
         filtered = self._filter.step(logs)
         if self._smoother:
             self._smoothed = self._smoother.advance(self._filter.log_alpha[None], logs[None])
-        if self._decoder:
-            self._decided = self._decoder.advance(logs, 1)
-            if len(self._decided) > 60:  # fewer are never forced under the default delay
-                self._warn_if_forced()
+        if self._warns:
+            self._warn_if_forced()
         return filtered
+
+    def _score_row(self, observation: Any) -> Floats | None:
+        """A vector that comes as a list of floats takes the short cut of an array."""
+        if type(observation) in (list, tuple) and (len(observation),) == self.model.emissions.shape:
+            return (
+                self.model.emissions.score_one(np.array(observation)) if {*map(type, observation)} == {float} else None
+            )
+        return None
 
     def _read(self, observation: Any) -> tuple[Evidence, int, bool]:
         try:
@@ -115,18 +118,18 @@ class Stream:
             if smoother:
                 smoothed.append(smoother.advance(predicted[first : first + chunk] + logs, logs))
             if decoder:
-                decided.append(decoder.advance(logs.ravel(), len(logs)))
+                decided.append(decoder.advance(logs.ravel(), len(logs), before.steps + first))
         results = np.concatenate(smoothed), np.concatenate(decided)
         self._filter, self._smoother, self._decoder, self._smoothed, self._decided = after, smoother, decoder, *results
         self._warn_if_forced()
         return filtered
 
     def _warn_if_forced(self) -> None:
-        if self._warns and self.forced:
+        if self._warns and self._decoder and self._decoder.forced:
             self._warns = False
             warnings.warn(
-                f"the best paths have not merged for {default_delay(self._filter.size):,} steps, so the oldest states "
-                "were taken from the path that is best now, and may not be Viterbi's; max_delay= sets the wait",
+                f"the best paths have not merged for {default_delay(self._filter.size):,} steps, so a state "
+                "was taken from the path that is best now, and the rest may not be Viterbi's; max_delay= sets the wait",
                 stacklevel=3,
             )
 
@@ -187,7 +190,7 @@ class Stream:
     @property
     def forced(self) -> int:
         """How many states were settled because they had waited `max_delay` steps. If none, the path is Viterbi's."""
-        return int(self._decoder.marks[FORCED]) if self._decoder else 0
+        return self._decoder.forced if self._decoder else 0
 
     def __repr__(self) -> str:
         return f"<Stream: {self.steps:,} steps, log-likelihood {self.log_likelihood:.6g}>"
@@ -212,11 +215,8 @@ class Stream:
                 "logs": smoother.logs,
                 "smoothed": self._smoothed,
             }
-        if decoder := self._decoder:
-            marks, size = decoder.marks, decoder.size
-            fields |= {"max_delay": marks[MAX_DELAY], "forced": marks[FORCED], "warns": self._warns}
-            fields |= {"scores": decoder.scores[: 2 * size], "roots": marks[-size:], "decided": self._decided}
-            fields["trellis"] = decoder.trellis[marks[FIRST] : marks[NEXT] + 1, :-1]
+        if self._decoder:
+            fields |= self._decoder.saved() | {"warns": self._warns, "decided": self._decided}
         return {name: np.array(value) for name, value in fields.items()}
 
 
@@ -228,9 +228,7 @@ def restore(model: Model, arrays: Mapping[str, Array]) -> Stream:
     stream._filter.steps, stream._filter.memory[:] = int(arrays["steps"]), arrays["memory"]
     if smoother := stream._smoother:
         smoother.alphas, smoother.logs, stream._smoothed = arrays["alphas"], arrays["logs"], arrays["smoothed"]
-    if decoder := stream._decoder:
-        decoder.trellis = np.ascontiguousarray(np.pad(arrays["trellis"], ((0, 0), (0, 1))))
-        decoder.scores[: 2 * decoder.size], decoder.marks[-decoder.size :] = arrays["scores"], arrays["roots"]
-        decoder.marks[NEXT], decoder.marks[FORCED] = len(decoder.trellis) - 1, arrays["forced"]
+    if stream._decoder:
+        stream._decoder.restore(arrays)
         stream._warns, stream._decided = bool(arrays["warns"]), arrays["decided"]
     return stream
