@@ -1,7 +1,7 @@
 """The k most probable paths."""
 
 import math
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -29,20 +29,22 @@ def best_paths(chain: Chain, names: Vocabulary, seen: Observed, k: int) -> Any:
     opens = np.zeros(len(delta), np.bool_)
     opens[offsets[:-1][lengths > 0]] = True
     deltas(chain, seen.evidence, opens, delta)
-    edges, found = alternatives.rounded(alternatives.incoming(chain)), []
-    for (first, stop), most in zip(pairwise(offsets.tolist()), _most(chain, seen, k), strict=True):
-        states = np.empty((most, stop - first), np.int32)
-        found.append(states[: alternatives.best_paths(delta[first:stop], edges, states)])
-    scores = iter(_log_probs(chain, seen, found).tolist())
-    paths = []
-    for states in found:
+    edges, counts = alternatives.rounded(alternatives.incoming(chain)), _most(chain, seen, k)
+    states = np.empty(counts @ lengths, np.int32)
+    alternatives.best_paths(delta, edges, offsets, counts, states)
+    bounds = np.append(0, np.cumsum(lengths.repeat(counts)))
+    scores = _log_probs(chain, seen, states, bounds, offsets[:-1].repeat(counts))
+    rows = (states[a:b] for a, b in pairwise(bounds.tolist()))
+    found = zip(rows, scores.tolist(), strict=True)
+    lists = []
+    for count in counts.tolist():
         # The order is that of the rounded scores. Tied paths' own sums can differ in the last bits.
         ceiling = math.inf
-        paths.append([Path(row, names, ceiling := min(ceiling, next(scores))) for row in states])
-    return paths if seen.many else paths[0]
+        lists.append([Path(row, names, ceiling := min(ceiling, score)) for row, score in islice(found, count)])
+    return lists if seen.many else lists[0]
 
 
-def _most(chain: Chain, seen: Observed, k: int) -> list[int]:
+def _most(chain: Chain, seen: Observed, k: int) -> Ints:
     """For each sequence, k or, if that is a lot, a bound on the number of its paths."""
     offsets, lengths = seen.sequences.offsets, seen.sequences.lengths
     sizes = 4.0 * lengths + _PATH_BYTES
@@ -54,17 +56,14 @@ def _most(chain: Chain, seen: Observed, k: int) -> list[int]:
         logs += (lengths + (chain.end is not None)) * math.log(size)
         most = np.minimum(most, np.ceil(np.exp(np.minimum(logs + 1e-3, 50))))
         require(most @ sizes, f"a list of {k:,} paths", "ask for fewer")
-    return most.astype(np.int64).tolist()
+    return most.astype(np.int64)
 
 
-def _log_probs(chain: Chain, seen: Observed, found: list[Ints]) -> Floats:
-    """log P(path, observations) for the (n, T) paths of each sequence, a few paths at a time."""
-    counts, rows = np.array([len(states) for states in found], np.int64), [row for states in found for row in states]
-    begins, lengths = seen.sequences.offsets[:-1].repeat(counts), seen.sequences.lengths.repeat(counts)
-    cuts = np.flatnonzero(np.diff(np.cumsum(lengths) // BLOCK, prepend=-1)).tolist()
-    totals = np.empty(len(rows))
-    for a, b in pairwise([*cuts, len(rows)]):
-        states = np.concatenate(rows[a:b])
-        evidence = part(seen.evidence, spans(begins[a:b], lengths[a:b]))
-        totals[a:b] = log_probs(chain, Observed(Sequences.from_lengths(states, lengths[a:b]), True, evidence), states)
+def _log_probs(chain: Chain, seen: Observed, states: Ints, bounds: Ints, begins: Ints) -> Floats:
+    """log P(path, observations), a few at a time. Path i is states[bounds[i]:bounds[i + 1]], from step begins[i]."""
+    lengths, totals = np.diff(bounds), np.empty(len(begins))
+    cuts = np.flatnonzero(np.diff(bounds[1:] // BLOCK, prepend=-1)).tolist()
+    for a, b in pairwise([*cuts, len(begins)]):
+        some, evidence = states[bounds[a] : bounds[b]], part(seen.evidence, spans(begins[a:b], lengths[a:b]))
+        totals[a:b] = log_probs(chain, Observed(Sequences.from_lengths(some, lengths[a:b]), True, evidence), some)
     return totals

@@ -51,8 +51,19 @@ def _best_two(delta: Floats, t: int, edges: Incoming, after: int) -> tuple[Any, 
 
 
 @jit
-def best_paths(delta: Floats, edges: Incoming, out: Ints) -> int:
-    """Fill the (k, T) paths in order, and return how many there are. `edges` is `rounded`.
+def best_paths(delta: Floats, edges: Incoming, offsets: Ints, counts: Ints, out: Ints) -> None:
+    """Write up to counts[i] paths of each sequence i, end to end, and how many there are. `edges` is `rounded`."""
+    end = 0
+    for i in range(len(counts)):
+        length = offsets[i + 1] - offsets[i]
+        rows = out[end : end + counts[i] * length].reshape(counts[i], length)
+        counts[i] = _best_paths(delta[offsets[i] : offsets[i + 1]], edges, rows)
+        end += counts[i] * length
+
+
+@inline
+def _best_paths(delta: Floats, edges: Incoming, out: Ints) -> int:
+    """Fill the (k, T) paths of one sequence in order, and return how many there are.
 
     Read backwards, every path but the best follows an earlier one, turns off it, and takes the best way
     from there. So each path that is found offers its turns, at the steps before its own, as candidates.
