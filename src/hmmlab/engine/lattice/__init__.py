@@ -8,6 +8,8 @@
 | `decoding` | Viterbi and forward-backward |
 | `training`, `parameters` | from a corpus to the arrays that those read |
 | `keys`, `trie` | how the arrays are searched |
+
+Numba compiles `np.empty` and its kin anew for each type, so the kernels of training are given their arrays.
 """
 
 import functools
@@ -78,4 +80,4 @@ class Lattice:
 
     def knows(self, text: bytes, count: int) -> Bools:
         """Whether each word was seen in training."""
-        return np.isin(spelling.identify(spelling.characters(), text, count)[0], self.parameters.word_keys)
+        return np.isin(spelling.identify(text, count)[0], self.parameters.word_keys)

@@ -29,6 +29,8 @@ from hmmlab.engine.lattice.transitions import (
 _BEAM = 4e-3  # Viterbi drops a cell this much less probable than the best at its position
 _WIDE_BEAM = 1e-9  # and the forward pass one that could hardly show in a probability
 
+_new_ballot = inline(new_ballot)
+
 # The candidates b and c, the cell before on the best path, the score, and the contexts of c and of (b, c).
 _CELL = np.dtype(
     {"names": ["b", "c", "source", "score", "c_state", "c_tag", "bc_state", "bc_tag"], "formats": list("IIIfIIII")}
@@ -56,8 +58,8 @@ def _trellis(tables: Tables, text: Ints, begin: int, length: int) -> tuple[Ints,
     Returns where each position's candidates start, the candidates, and where the next word begins.
     """
     words, known, clue_spans, weights, spelling, nodes, n_tags = tables
-    first, candidates = np.zeros(length + 3, np.int64), np.empty(2 + length * MOST_CANDIDATES, ENTRY)
-    ballot, spans = new_ballot(n_tags), np.empty(MOST_CLUES, np.int64)
+    first, candidates = np.empty(length + 3, np.int64), np.empty(2 + length * MOST_CANDIDATES, ENTRY)
+    ballot, spans = _new_ballot(n_tags), np.empty(MOST_CLUES, np.int64)
     k = ZERO + 1
     for i in range(1, length + 1):
         first[i] = k
@@ -76,7 +78,7 @@ def _trellis(tables: Tables, text: Ints, begin: int, length: int) -> tuple[Ints,
             count = guess(weights, spans[:count], ballot)
             k = nominate(nodes, ballot, count, max(kind, spelling.families[family]["kind"]), candidates, k)
         begin = end + 1
-    first[-2], first[-1] = k, k + 1
+    first[0], first[-2], first[-1] = 0, k, k + 1
     for edge in (0, k):
         candidates[edge]["column"], candidates[edge]["value"] = BOUNDARY, 1
     return first, candidates, begin
@@ -91,8 +93,8 @@ def _forward(nodes: Array, first: Ints, candidates: Array, summing: bool) -> tup
     room = 1
     for i in range(1, len(first) - 1):
         room += (first[i] - first[i - 1]) * (first[i + 1] - first[i])
-    starts, cells = np.zeros(len(first), np.int64), np.empty(room, _CELL)
-    starts[1], cells[0]["b"], cells[0]["c"], cells[0]["score"] = 1, 0, 0, 1
+    starts, cells = np.empty(len(first), np.int64), np.empty(room, _CELL)
+    starts[0], starts[1], cells[0]["b"], cells[0]["c"], cells[0]["score"] = 0, 1, 0, 0, 1
     for i in range(1, len(first) - 1):
         for k in range(starts[i - 1], starts[i]):
             cell = cells[k]

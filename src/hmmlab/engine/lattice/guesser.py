@@ -17,7 +17,7 @@ MOST_CANDIDATES = 32
 _FAINTEST = 6e-3  # a tag this much less probable than a word's best is no candidate
 _GUESSED = 0.7  # beside a known word's counts, the guess is worth this many sightings
 _DISCOUNT = 0.25  # a word seen n times counts as n^-this, since unknown words are like the rare ones
-_RATE, _DAMPING = 0.15, 0.1  # AdaGrad's first steps
+_RATE = 0.15  # of AdaGrad
 
 
 class Ballot(NamedTuple):
@@ -28,16 +28,15 @@ class Ballot(NamedTuple):
     places: Ints
 
 
-@inline
 def new_ballot(n_tags: int) -> Ballot:
-    return Ballot(np.empty(n_tags, np.uint32), np.empty(n_tags, np.float32), np.zeros(n_tags + 1, np.uint32))
+    return Ballot(np.empty(n_tags, np.uint32), np.empty(n_tags, np.float32), np.empty(n_tags + 1, np.uint32))
 
 
 @inline
 def _add(ballot: Ballot, count: int, tag: int, amount: float) -> int:
     """Add to a tag's score, among `count` tags in the running. Returns how many there are then."""
     place = ballot.places[tag]
-    if place < count and ballot.tags[place] == tag:  # so places left from another word do no harm
+    if place < count and ballot.tags[place] == tag:  # so what `places` held before does no harm
         ballot.scores[place] += amount
         return count
     ballot.places[tag], ballot.tags[count], ballot.scores[count] = count, tag, amount
@@ -52,7 +51,7 @@ def guess(weights: Array, spans: Ints, ballot: Ballot) -> int:
         for k in range(*bounds(span)):
             count = _add(ballot, count, weights[k]["column"], weights[k]["value"])
     if not count:  # only a file that was tampered with knows none of a word's clues
-        count = _add(ballot, count, 1, 0.0)
+        count = _add(ballot, count, np.int32(1), np.float32(0))  # type: ignore[arg-type]
     scores = ballot.scores
     best, total = scores[0], 0.0
     for i in range(count):
@@ -97,14 +96,13 @@ class Examples(NamedTuple):
     spans: Ints
     counts: Array
     """In each word's span, how often it had each tag."""
-    n_tags: int
+    ballot: Ballot
 
 
 @jit
-def descend(weights: Array, examples: Examples, order: Ints) -> None:
-    """Fit the weights in place, by AdaGrad, taking the words in this order."""
-    clues, spans, counts, n_tags = examples
-    ballot, squares = new_ballot(n_tags), np.full(len(weights), _DAMPING, np.float32)
+def descend(weights: Array, squares: Array, examples: Examples, order: Ints) -> None:
+    """Fit the weights in place, by AdaGrad, taking the words in this order. `squares` sums the slopes'."""
+    clues, spans, counts, ballot = examples
     for word in order:
         count, total = guess(weights, clues[word], ballot), 0.0
         for k in range(*bounds(spans[word])):
@@ -120,14 +118,13 @@ def descend(weights: Array, examples: Examples, order: Ints) -> None:
 
 
 @jit
-def lexicon(weights: Array, examples: Examples, kinds: Ints, nodes: Array, out: Array) -> Ints:
-    """Write each word's candidates, from the tags that it had and those that it looks like. Returns how many."""
-    clues, spans, counts, n_tags = examples
-    ballot, sizes, end = new_ballot(n_tags), np.empty(len(kinds), np.int32), ZERO
+def lexicon(weights: Array, examples: Examples, kinds: Ints, nodes: Array, out: Array, sizes: Ints) -> None:
+    """Write each word's candidates, from the tags that it had and those that it looks like, and how many."""
+    clues, spans, counts, ballot = examples
+    end = ZERO
     for word in range(len(kinds)):
         count = guess(weights, clues[word], ballot)
         for k in range(*bounds(spans[word])):
             count = _add(ballot, count, counts[k]["column"], counts[k]["value"] / _GUESSED)
         sizes[word] = nominate(nodes, ballot, count, kinds[word], out, end) - end
         end += sizes[word]
-    return sizes

@@ -88,16 +88,19 @@ def family_key(table: Ints, text: Ints, begin: int, end: int) -> int:
     return key
 
 
-@jit
-def identify(table: Ints, content: bytes, count: int) -> Ints:
+def identify(content: bytes, count: int) -> Ints:
     """(3, count): each word's key, its family's key, and whether it is capitalised."""
-    out = np.empty((3, count), np.int64)
+    _identify(characters(), content, out := np.empty((3, count), np.int64))
+    return out
+
+
+@jit
+def _identify(table: Ints, content: bytes, out: Ints) -> None:
     text, begin = as_text(content), ZERO
-    for i in range(count):
+    for i in range(out.shape[1]):
         out[0, i], end = next_word(text, begin)
         out[1, i], out[2, i] = family_key(table, text, begin, end), is_capitalised(table, text, begin)
         begin = end + 1
-    return out
 
 
 @inline
@@ -154,12 +157,10 @@ def clues(spelling: Spelling, text: Ints, begin: int, end: int, word: int, out: 
 
 
 @jit
-def all_clues(spelling: Spelling, content: bytes, count: int) -> Ints:
-    """(count, MOST_CLUES): the clues of the known words, which `text` lists in order; then zeros."""
-    out = np.zeros((count, MOST_CLUES), np.int64)
+def all_clues(spelling: Spelling, content: bytes, out: Ints) -> None:
+    """Write a row of clues for each of the known words, which `content` lists in order."""
     text, begin = as_text(content), ZERO
-    for word in range(count):
+    for word in range(len(out)):
         end = next_word(text, begin)[1]
         clues(spelling, text, begin, end, word, out[word])
         begin = end + 1
-    return out

@@ -8,11 +8,12 @@ from hmmlab.arrays import Array, Ints, spans
 from hmmlab.engine.lattice import guesser, transitions
 from hmmlab.engine.lattice.keys import ENTRY, spans_of
 from hmmlab.engine.lattice.parameters import Parameters
-from hmmlab.engine.lattice.spelling import FAMILY, all_clues, characters, identify, spelling_of
+from hmmlab.engine.lattice.spelling import FAMILY, MOST_CLUES, all_clues, identify, spelling_of
 from hmmlab.engine.lattice.transitions import BOUNDARY, CAPITALISED, FIRST_FAMILY, MOST_KINDS, PLAIN, TAG, TAG_BITS
 
 _FREQUENT = 10  # the sightings that earn a family states of its own
 _PASSES = 4
+_DAMPING = 0.1  # of AdaGrad's first steps
 _CAUTION = 4  # a weight starts as its tag's share of the words with the clue, as if there were this many more
 
 
@@ -27,7 +28,7 @@ class Rows(NamedTuple):
 def train(text: bytes, words: Ints, tags: Ints, lengths: Ints) -> Parameters:
     """Learn from sentences laid end to end, none empty. Words count from 0, as `text` lists them, and tags from 1."""
     n_words = int(words.max()) + 1
-    keys, family_keys, capitalised = identify(characters(), text, n_words)
+    keys, family_keys, capitalised = identify(text, n_words)
     counts = _counted(keys.copy(), words, tags, TAG)
 
     family_keys, family = np.unique(family_keys, return_inverse=True)
@@ -37,12 +38,14 @@ def train(text: bytes, words: Ints, tags: Ints, lengths: Ints) -> Parameters:
     breaks = np.repeat(np.cumsum(np.append(0, lengths)), 2)
     nodes = transitions.estimate(np.insert(kinds[words] << TAG_BITS | tags, breaks, BOUNDARY))
 
-    weights, clues = _unfitted(all_clues(spelling_of(family_keys, families), text, n_words), counts)
-    examples = guesser.Examples(clues, spans_of(counts.sizes), counts.entries, int(tags.max()))
+    all_clues(spelling_of(family_keys, families), text, clue_keys := np.zeros((n_words, MOST_CLUES), np.int64))
+    weights, clues = _unfitted(clue_keys, counts)
+    examples = guesser.Examples(clues, spans_of(counts.sizes), counts.entries, guesser.new_ballot(int(tags.max())))
     shuffled = np.random.RandomState(0).permutation  # a generator that NumPy promises never to change
-    guesser.descend(weights.entries, examples, np.concatenate([shuffled(n_words) for _ in range(_PASSES)]))
-    candidates = np.empty(n_words * guesser.MOST_CANDIDATES, ENTRY)
-    sizes = guesser.lexicon(weights.entries, examples, kinds, nodes, candidates)
+    order = np.concatenate([shuffled(n_words) for _ in range(_PASSES)])
+    guesser.descend(weights.entries, np.full(len(weights.entries), _DAMPING, np.float32), examples, order)
+    candidates, sizes = np.empty(n_words * guesser.MOST_CANDIDATES, ENTRY), np.empty(n_words, np.int32)
+    guesser.lexicon(weights.entries, examples, kinds, nodes, candidates, sizes)
     return Parameters(counts.keys, sizes, candidates[: sizes.sum()].copy(), *weights, family_keys, families, nodes)
 
 

@@ -6,7 +6,7 @@ A node is an outcome of its parent's context, and the context of its children. I
 
 import numpy as np
 
-from hmmlab.arrays import Array, Ints
+from hmmlab.arrays import Array, Bools, Ints
 from hmmlab.engine.compiler import inline, jit
 
 NODE = np.dtype([("parent", "<u4"), ("base", "<u4"), ("share", "<f4"), ("rest", "<f4")])
@@ -62,7 +62,9 @@ class Builder:
         sizes = np.bincount(parents, minlength=self._size)
         widest_first = np.argsort(-np.frexp(sizes)[1], kind="stable")[: np.count_nonzero(sizes)]
         by_parent = labels[np.argsort(parents, kind="stable")]
-        bases = _interlock(np.cumsum(np.append(0, sizes)), by_parent, widest_first, n_labels)
+        starts, bases, room = np.cumsum(np.append(0, sizes)), np.zeros_like(sizes), 4 * (len(labels) + n_labels)
+        while not _interlock(starts, by_parent, widest_first, n_labels, np.zeros(room, np.bool_), bases):
+            room *= 4
         places = np.append([UNSEEN, ROOT], bases[parents] + labels)
         nodes = np.zeros(bases.max() + n_labels, NODE)
         nodes["parent"], nodes["rest"], nodes["base"][places] = _NOBODY, 1, bases
@@ -73,12 +75,11 @@ class Builder:
 
 
 @jit
-def _interlock(starts: Ints, labels: Ints, order: Ints, n_labels: int) -> Ints:
-    """A base for each row of labels, such that no two labels fall on one place.
+def _interlock(starts: Ints, labels: Ints, order: Ints, n_labels: int, taken: Bools, bases: Ints) -> bool:
+    """Write a base for each row of labels, such that no two labels fall on one place; False if `taken` is too short.
 
     Rows of a size sweep the array once, each taking the next base that fits, so that smaller ones fill the gaps.
     """
-    bases, taken = np.zeros(len(starts) - 1, np.int64), np.zeros(len(labels) + n_labels + 2, np.bool_)
     base, sweep = 2, len(labels) + 1
     for row in order:
         begin, end = starts[row], starts[row + 1]
@@ -87,9 +88,9 @@ def _interlock(starts: Ints, labels: Ints, order: Ints, n_labels: int) -> Ints:
         k = begin
         while k < end:
             if base + n_labels > len(taken):
-                taken = np.concatenate((taken, np.zeros_like(taken)))
+                return False
             base, k = (base + 1, begin) if taken[base + labels[k]] else (base, k + 1)
         bases[row] = base
         for k in range(begin, end):
             taken[base + labels[k]] = True
-    return bases
+    return True
