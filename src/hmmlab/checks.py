@@ -86,3 +86,11 @@ def one_of(given: Any, what: str, choices: Sequence[str]) -> str:
     if not isinstance(given, str) or given not in choices:
         raise InputError(f"{what} must be one of {', '.join(map(repr, choices))}, not {quote(given)}")
     return given
+
+
+def generator(seed: Any, what: str = "seed") -> "np.random.Generator":
+    """The random numbers of a seed. A `Generator` stands for itself, and None for a fresh one."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} must be a whole number, 0 or more, or a NumPy Generator, not {quote(seed)}") from None

@@ -188,7 +188,7 @@ class HMM(Displayed):
         """(n, T): the state codes of n paths drawn from P(path | x). For many sequences, a list of such arrays."""
         from hmmlab.paths.sampled import sample_paths
 
-        return sample_paths(self._chain, self.observe(x, unknown), checks.whole(n, "n"), np.random.default_rng(seed))
+        return sample_paths(self._chain, self.observe(x, unknown), checks.whole(n, "n"), checks.generator(seed))
 
     def posterior_path(self, x: Any, *, unknown: str = "error") -> Path:
         """Among the possible paths, the one with the largest expected number of correct states."""
@@ -229,7 +229,7 @@ class HMM(Displayed):
         sequences, many = read(x, vectors=bool(self._emissions.shape))
         encoded = self.encode_sequences(sequences, many, unknown)
         seen = Observed(sequences, many, self._emissions.evidence(encoded))
-        rng = None if seed is None else np.random.default_rng(seed)
+        rng = None if seed is None else checks.generator(seed)
         return residuals(self._chain, self._emissions, seen, encoded, rng, others=others)
 
     def forecast(self, x: Any, steps: int = 1, *, unknown: str = "error") -> "Forecast":
@@ -277,6 +277,6 @@ class HMM(Displayed):
                 f"the chain can never stop once it is in state {quote(self.states[stuck[0]])}: "
                 "give the most steps to take"
             )
-        rng = np.random.default_rng(seed)
+        rng = checks.generator(seed)
         states = walk(self._chain, steps, rng)
         return Sample(states, self._names, self._emissions.sample(states, rng))

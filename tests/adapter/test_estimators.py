@@ -226,3 +226,9 @@ def test_a_model_without_parameters_is_not_fitted():
 def test_overriding_a_private_method_of_hmmlearn_is_refused():
     with pytest.raises(TypeError, match="would never be called"):
         type("Cauchy", (hmm.GaussianHMM,), {"_compute_log_likelihood": lambda self, X: X})
+
+
+@pytest.mark.parametrize("seed", [-1, 1.5, "abc"])
+def test_a_bad_random_state_is_named(seed):
+    with pytest.raises(hl.InputError, match="random_state must be a whole number"):
+        hmm.PoissonHMM(2, random_state=seed).fit([[1], [5], [2]])

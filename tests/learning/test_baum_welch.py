@@ -86,6 +86,16 @@ def test_known_states_are_counted():
     assert_allclose(smoothed.transitions, [[3 / 5, 2 / 5], [2 / 3, 1 / 3]])
 
 
+@pytest.mark.parametrize("emissions", [M.emissions, hl.Gaussian([0, 2], [1, 1])])
+def test_counting_known_states_is_what_the_e_step_would_give(emissions):
+    model, labels = M.replace(emissions=emissions), [[0, 1, 1, 1, 0], [1, 0]]
+    counted = hl.fit([X, [1, 2]], init=model, labels=labels, weights=[2, 1], max_iter=2, tol=0)
+    # A missing step of unknown state takes the long way, and its weight is next to nothing.
+    data, weights = [X, [1, 2], [None]], [2, 1, 1e-12]
+    expected = hl.fit(data, init=model, labels=[*labels, [None]], weights=weights, max_iter=2, tol=0)
+    assert_allclose(counted.history, expected.history)
+
+
 def test_a_few_known_states_settle_which_is_which():
     sample = M.replace(emissions=hl.Gaussian([4, 0], [1, 1])).sample(600, seed=0)
     labels = [state if t % 40 == 0 else None for t, state in enumerate(sample.states)]
@@ -156,6 +166,8 @@ def test_a_long_fit_shows_its_progress(monkeypatch, capsys):
         ({"init": M, "labels": [0]}, "1 labels for 5 steps"),
         ({"init": M, "prior": -1}, "pseudocount"),
         ({"init": M, "tol": -1}, "tol"),
+        ({"init": M, "seed": -1}, "seed must be a whole number"),
+        ({"states": 2, "seed": "abc"}, "seed must be a whole number"),
     ],
 )
 def test_bad_options_are_refused(options, message):

@@ -40,7 +40,7 @@ class SpreadDataset:
         return float(sum(self.partitions.ask(Dataset.log_likelihood, estimate)))
 
     def expect(self, estimate: Estimate) -> tuple[float, Counts]:
-        return _summed(self.partitions.ask(Dataset.expect, estimate))
+        return _summed(self.partitions.ask(_expect, estimate))
 
     def count_best(self, estimate: Estimate) -> tuple[float, Counts]:
         return _summed(self.partitions.ask(Dataset.count_best, estimate))
@@ -83,6 +83,10 @@ def _observations(data: Dataset, family: Family) -> float:
     return data.observations(family) if data.steps else 0
 
 
+def _expect(data: Dataset, estimate: Estimate) -> tuple[float, Counts]:
+    return data.expect(estimate)
+
+
 def _take(data: Dataset, chosen: tuple[Ints, Floats]) -> Dataset:
     return data.take(*chosen)
 
@@ -107,7 +111,7 @@ def _joined(parts: Sequence[Dataset]) -> Dataset:
 
     values, rows = zip(*(part.encoded for part in parts), strict=True)
     return replace(
-        parts[0],
+        next((part for part in parts if type(part) is Dataset), parts[0]),  # `Counted` only if all are
         encoded=Encoded(joined(values) if rows[0] is None else values[0], joined(rows)),
         offsets=np.cumsum(joined([[0], *(part.lengths for part in parts)])),
         weights=joined([part.weights for part in parts]),

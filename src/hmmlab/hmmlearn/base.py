@@ -230,15 +230,15 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
         model = self._model()
         if currstate is not None:
             model = model.replace(start={currstate: 1})
-        drawn = model.sample(checks.whole(n_samples, "n_samples", 1), seed=self._seed(random_state))
+        drawn = model.sample(checks.whole(n_samples, "n_samples", 1), seed=self._generator(random_state))
         return drawn.observations.reshape(n_samples, -1), drawn.states
 
-    def _seed(self, random_state: Any = None) -> Any:
-        """A number stays; a `RandomState`, or NumPy's global one, gives the next of a series."""
-        source = self.random_state if random_state is None else random_state
-        if isinstance(source, int | np.integer | np.random.Generator):
-            return source
-        return int(check_random_state(source).randint(2**63, dtype=np.int64))
+    def _generator(self, random_state: Any = None) -> np.random.Generator:
+        """From a number, always the same; a `RandomState`, or NumPy's global one, gives the next of a series."""
+        seed = self.random_state if random_state is None else random_state
+        if seed is None or seed is np.random or isinstance(seed, np.random.RandomState):
+            seed = check_random_state(seed).randint(2**63, dtype=np.int64)
+        return checks.generator(seed, "random_state")
 
     def get_stationary_distribution(self) -> Floats:
         """(K,): the long-run share of each state."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hmmlab import checks
 from hmmlab.arrays import Array, Floats
 from hmmlab.emissions.base import Family
 from hmmlab.emissions.categorical import Proportions
@@ -26,7 +27,7 @@ def broadened(family: Family, steps: Array) -> Family:
 
 def completed(model: HMM, held: Collection[str], sequences: Sequences, seed: Any) -> HMM:
     """The model with values that suit the data, and suit the `held` parameters, which it keeps."""
-    family, steps, rng = model.emissions, np.asarray(sequences.values), np.random.default_rng(seed)
+    family, steps, rng = model.emissions, np.asarray(sequences.values), checks.generator(seed)
     options = {"init": model, "seed": rng, "tol": _LOOSE * len(steps), **_ROUGHLY}
     if "transitions" not in held or (model.transitions != model.transitions[0]).any():
         return fit(sequences, freeze=list(held), **options).model

@@ -11,9 +11,11 @@ from hmmlab import checks
 from hmmlab.errors import FitWarning
 from hmmlab.hmmlearn.monitor import ConvergenceMonitor
 from hmmlab.hmmlearn.starts import broadened, completed
+from hmmlab.learning.baum_welch import Problem, Run
 from hmmlab.learning.constraints import constrain
-from hmmlab.learning.dataset import Dataset, Estimate
+from hmmlab.learning.dataset import Estimate
 from hmmlab.learning.fitting import WORTH_MERGING, fit
+from hmmlab.learning.holding import Local
 from hmmlab.model import HMM
 from hmmlab.sequences import Sequences
 
@@ -34,7 +36,7 @@ def train(estimator: "BaseHMM", sequences: Sequences) -> None:
     if (count := estimator._count(width, estimator.params)) > steps.size:
         _log.warning("%d parameters are too many for %d numbers: expect a degenerate solution", count, steps.size)
 
-    model, seed = estimator._build(values), 0 if estimator.random_state is None else estimator._seed()
+    model, seed = estimator._build(values), 0 if estimator.random_state is None else estimator._generator()
     monitor.history.clear()
     monitor.iter = 0
     if given or untrained or not limit:
@@ -75,28 +77,29 @@ def _climb(
     model: HMM, sequences: Sequences, frozen: list[str], priors: dict[str, Any], monitor: ConvergenceMonitor, limit: int
 ) -> HMM:
     """Plain EM steps, until the monitor is content."""
-    encoded = model.encode_sequences(sequences, True)
-    data = Dataset(encoded, sequences.offsets, np.ones(len(sequences)), None, sequences, True)
+    data = Local(sequences, True).source(model, None, "error", ())
     if limit > WORTH_MERGING and not monitor.iter:  # after a search, only one step remains
         data = data.distinct()
     constraints = constrain(model, freeze=frozen, prior=priors, tie=None, search=False)
     # In hmmlearn only the chain's zeros are structural: a prior lifts those of the emissions.
     kept = {name: mask for name, mask in constraints.frozen.items() if name in ("start", "transitions", *frozen)}
-    constraints, estimate = replace(constraints, frozen=kept), Estimate(model.chain, model.emissions)
-    while True:
-        log_likelihood, counts = data.expect(estimate)
-        estimate = constraints.maximise(estimate, counts)
-        monitor.report(log_likelihood)
+
+    def report(run: Run) -> bool:
+        monitor.report(run.point.log_likelihood)
         # A fall is not convergence, but it is a gain below `tol`.
         fell = type(monitor) is ConvergenceMonitor and monitor.gain < monitor.tol
-        if monitor.converged or fell or monitor.iter >= limit:
-            break
-    if not set(frozen) & {"variances", "covariances"} and (bad := estimate.family.collapsed(counts.emissions)).any():
+        return monitor.converged or fell or monitor.iter >= limit
+
+    problem = Problem(data, replace(constraints, frozen=kept), tol=0, max_iter=limit, viterbi=False, report=report)
+    run = Run(problem, Estimate(model.chain, model.emissions), "given")
+    run.advance()
+    chain, family = run.ahead  # hmmlearn ends with an M-step, whose model it does not score
+    bad = family.collapsed(run.point.counts.emissions)
+    if bad.any() and not set(frozen) & {"variances", "covariances"}:
         warnings.warn(
             f"a variance collapsed in state {bad.argmax()}, so the score is inflated; "
             "try fewer states, min_covar or covars_prior",
             FitWarning,
             stacklevel=4,
         )
-    chain, family = estimate
     return model.replace(start=chain.start, transitions=chain.transitions, emissions=family)

@@ -22,7 +22,7 @@ class Problem:
     tol: float
     max_iter: int
     viterbi: bool  # count along the best paths, in place of expected counts
-    report: Callable[["Run"], None]  # hears of every E-step
+    report: Callable[["Run"], bool | None]  # hears of every E-step, and may answer True to end the run
 
 
 class Point(NamedTuple):
@@ -45,7 +45,7 @@ class Run:
         self.gain = np.inf
         self.spent = 1
         """E-steps, rejected leaps included."""
-        problem.report(self)
+        self._dismissed = problem.report(self)
 
     @property
     def history(self) -> list[float]:
@@ -72,14 +72,18 @@ class Run:
         log_likelihood, counts = data.expect(estimate)
         return Point(estimate, log_likelihood, log_likelihood, counts)
 
+    @property
+    def ahead(self) -> Estimate:
+        """The M-step from where the run stands."""
+        return self.problem.constraints.maximise(self.point.estimate, self.point.counts)
+
     def _move(self, point: Point) -> None:
         self.point = point
         self._history.append(point.log_likelihood)
 
     def step(self) -> None:
         """One plain iteration."""
-        problem, old = self.problem, self.point
-        estimate = problem.constraints.maximise(old.estimate, old.counts)
+        problem, old, estimate = self.problem, self.point, self.ahead
         if len(self._history) == problem.max_iter and not problem.viterbi:  # nothing will use the counts
             log_likelihood = problem.data.log_likelihood(estimate)
             self._move(Point(estimate, log_likelihood, log_likelihood, old.counts))
@@ -90,8 +94,7 @@ class Run:
 
     def leap(self) -> None:
         """Two plain iterations' worth of direction, followed much further, if that gains."""
-        constraints, old = self.problem.constraints, self.point
-        ahead = constraints.maximise(old.estimate, old.counts)
+        constraints, old, ahead = self.problem.constraints, self.point, self.ahead
         try:
             estimate, length = extrapolate([*self._trail, ahead], self._reach, constraints)
             point = self._evaluate(estimate)
@@ -114,11 +117,11 @@ class Run:
         """Iterate until so many E-steps are spent in all, or a step gains less than `tol` or the problem's."""
         problem = self.problem
         accelerate = accelerate and not (problem.viterbi or problem.constraints.priors)
-        while self.spent < steps and not (self.converged or self.exhausted or self.gain < tol):
+        while self.spent < steps and not (self.converged or self.exhausted or self._dismissed or self.gain < tol):
             checkpoint()
             if accelerate and len(self._trail) == 2 and self.spent > 3 and len(self._history) < problem.max_iter:
                 self.leap()
             else:
                 self.step()
             self.spent += 1
-            problem.report(self)
+            self._dismissed = problem.report(self)

@@ -72,17 +72,11 @@ def fit(
         progress: Whether a long fit shows a bar. By default it does in a terminal or a notebook.
     """
     viterbi = checks.one_of(method, "method", ["baum-welch", "viterbi"]) == "viterbi"
-    max_iter = checks.whole(max_iter, "max_iter")
+    max_iter, rng = checks.whole(max_iter, "max_iter"), checks.generator(seed)
     restarts = None if restarts is None else checks.whole(restarts, "restarts", 1)
     searching = init is None or (restarts or 1) > 1
-    if init is None:
-        if freeze is not None:
-            raise InputError(
-                "freeze keeps values of a model, so it needs init=model; add restarts= to search for the rest"
-            )
-        emissions = "categorical" if emissions is None else emissions
-    else:
-        _check_init(init, states, emissions=emissions, topology=topology, end=end or None)
+    check_start(init, states, emissions=emissions, topology=topology, end=end, freeze=freeze)
+    emissions = "categorical" if emissions is None else emissions
     sequences = held(data, emissions if init is None else init.emissions)
     if labels is not None:
         sequences = sequences.labelled(labels)
@@ -97,7 +91,7 @@ def fit(
     tol = max(1e-7, 1e-10 * observations) if tol is None else float(checks.numbers(tol, "tol", [0], least=0))
     with progress_bar(progress) as report:
         problem = Problem(dataset, constraints, tol, max_iter, viterbi, report)
-        runs, finals, interrupted = _solve(problem, model, searching, restarts, seed, given=init is not None)
+        runs, finals, interrupted = _solve(problem, model, searching, restarts, rng, given=init is not None)
     sort = init is None and labels is None and constraints.exchangeable
     result = _result(model, runs, finals, observations, sort=sort, interrupted=interrupted)
     if result.collapsed or result.interrupted:
@@ -105,18 +99,25 @@ def fit(
     return result
 
 
-def _check_init(init: HMM, states: Any, **settled: Any) -> None:
+def check_start(init: HMM | None, states: Any, *, emissions: Any, topology: Any, end: bool, freeze: Any) -> None:
+    """Refuse the options that need a model to start from, or that contradict it."""
+    if init is None:
+        if freeze is not None:
+            raise InputError(
+                "freeze keeps values of a model, so it needs init=model; add restarts= to search for the rest"
+            )
+        return
     if not isinstance(init, HMM):
         raise InputError(f"init must be a model, such as fit.model, not a {type(init).__name__}")
     if states is not None and (tuple(states) != init.states if hasattr(states, "__len__") else states != init.n_states):
         raise InputError(f"states={states} does not agree with init, which has {init.n_states}")
-    for option, value in settled.items():
+    for option, value in {"emissions": emissions, "topology": topology, "end": end or None}.items():
         if value is not None and not (isinstance(value, str) and value == init.emissions.name):
             raise InputError(f"init settles the model's form, so {option}= cannot be given with it")
 
 
 def _solve(
-    problem: Problem, model: HMM, searching: bool, restarts: int | None, seed: Any, *, given: bool
+    problem: Problem, model: HMM, searching: bool, restarts: int | None, rng: np.random.Generator, *, given: bool
 ) -> tuple[list[Run], list[Run], bool]:
     """All the runs, those of them on all the data, and whether Ctrl-C ended them."""
     chain, family = model.chain, model.emissions
@@ -130,7 +131,7 @@ def _solve(
             return [run], [run], True
         return [run], [run], False
     estimate = Estimate(Chain(chain.start, chain.dense, chain.end), family)
-    search = Search(problem, estimate, seed)
+    search = Search(problem, estimate, rng)
     try:
         search.run(restarts, estimate if given else None)
     except KeyboardInterrupt:

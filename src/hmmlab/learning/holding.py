@@ -9,8 +9,9 @@ import numpy as np
 
 from hmmlab import checks
 from hmmlab.arrays import Bools, Floats, Ints
+from hmmlab.engine.inputs import Counts
 from hmmlab.errors import InputError, StepError
-from hmmlab.learning.dataset import Dataset, Source
+from hmmlab.learning.dataset import Dataset, Estimate, Source
 from hmmlab.learning.template import read_unaided, template
 from hmmlab.model import HMM
 from hmmlab.sequences import Sequences, located
@@ -49,6 +50,13 @@ class Held(ABC):
         """log P(sequence), for each."""
 
 
+class Counted(Dataset):
+    """Sequences whose states are all known. Each has only one path, along which to count."""
+
+    def expect(self, estimate: Estimate) -> tuple[float, Counts]:
+        return self.count_best(estimate)
+
+
 @dataclass(frozen=True, eq=False)
 class Local(Held):
     sequences: Sequences
@@ -79,7 +87,8 @@ class Local(Held):
             codes = None if self.labels is None else model.names.encode(self.labels)
         except StepError as error:
             raise located(error, sequences, many) from None
-        return Dataset(encoded, sequences.offsets, np.ones(len(sequences)), codes, sequences, many, ties)
+        kind = Counted if codes is not None and codes.max(initial=0) < model.n_states else Dataset
+        return kind(encoded, sequences.offsets, np.ones(len(sequences)), codes, sequences, many, ties)
 
     def source(self, model: HMM, weights: Any, unknown: str, ties: Sequence[Sequence[int]]) -> Source:
         return weighted(self.dataset(model, unknown, ties), weights)

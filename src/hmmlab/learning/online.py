@@ -4,6 +4,7 @@ The first steps get an ordinary fit. From there it is stepwise EM: the expected 
 which each part of the data moves by a shrinking share, and an M-step follows each part.
 """
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -15,11 +16,11 @@ from hmmlab.columns import concatenate, is_table
 from hmmlab.engine.inputs import Counts, added, scaled
 from hmmlab.errors import InputError
 from hmmlab.learning.dataset import Estimate
-from hmmlab.learning.fitting import fit
+from hmmlab.learning.fitting import check_start, fit
 from hmmlab.learning.online_form import Form, check_values
 from hmmlab.learning.template import read_unaided, template
 from hmmlab.model import HMM
-from hmmlab.sequences import Sequences, one, read
+from hmmlab.sequences import Sequences, one
 
 _PARTS = 64  # a part is this fraction of the steps so far, since later ones move the model less
 _PART_STEPS = (2**11, 2**18)
@@ -70,9 +71,7 @@ class OnlineFit:
     def update(self, batch: Any) -> Self:
         """Learn from one sequence or many. If the batch is bad, this raises, and the fit is as it was."""
         form, progress, emissions = self._form, self._progress, self._options["emissions"] or "categorical"
-        sequences, many = (
-            read(batch, vectors=bool(form.model.emissions.shape)) if form else read_unaided(batch, emissions)
-        )
+        sequences, many = read_unaided(batch, form.model.emissions if form else emissions)
         if not len(sequences.values):
             return self
         if form:
@@ -124,7 +123,8 @@ class OnlineFit:
         data, size = form.dataset(part), len(part.values)
         if progress is None:
             symbols: dict[str, Any] = {"emissions": form.model.emissions} if self._options["init"] is None else {}
-            model = fit(part, **self._options | symbols).model
+            rng = copy.deepcopy(self._options["seed"])  # so that a provisional fit does not change the later one
+            model = fit(part, **self._options | symbols | {"seed": rng}).model
             estimate = form.doubted(Estimate(model.chain, model.emissions), _DOUBT / size)
             log_likelihood, counts = data.expect(estimate)
             return _Progress(estimate, counts, size, log_likelihood, counts.end)
@@ -180,7 +180,7 @@ def fit_online(
     tie: Any = None,
     prior: Any = None,
     restarts: int | None = None,
-    seed: int = 0,
+    seed: int | np.random.Generator | None = 0,
     unknown: str = "error",
 ) -> OnlineFit:
     """Fit a model in one pass over the data. The result has the `.model`, and takes more data in `.update(batch)`.
@@ -195,16 +195,15 @@ def fit_online(
         memory: Forget all but about so many of the latest steps, to follow a process that drifts.
         warm_up: How many steps are held for the ordinary fit that comes first.
     """
-    if init is None and freeze is not None:
-        raise InputError("freeze keeps values of a model, so it needs init=model")
+    check_start(init, states, emissions=emissions, topology=topology, end=end, freeze=freeze)
     if init is None and states is None:
         raise InputError("say how many states to fit (states=3), or give a model to start from (init=model)")
     options = {"states": states, "emissions": emissions, "init": init, "topology": topology, "end": end}
-    options |= {"freeze": freeze, "tie": tie, "prior": prior, "restarts": restarts, "seed": seed, "unknown": unknown}
+    options |= {"freeze": freeze, "tie": tie, "prior": prior, "restarts": restarts, "unknown": unknown}
+    options["seed"] = checks.generator(seed)
     batches, whole = data, False
     if not _are_batches(data):
-        vectors = isinstance(init, HMM) and bool(init.emissions.shape)
-        sequences, many = read(data, vectors=vectors) if init else read_unaided(data, emissions or "categorical")
+        sequences, many = read_unaided(data, init.emissions if init else emissions or "categorical")
         whole = not (many or end or getattr(init, "end", None) is not None or continued is False)
         values = sequences.values
         batches = (values[first : first + _SLICE] for first in range(0, len(values), _SLICE)) if whole else [sequences]

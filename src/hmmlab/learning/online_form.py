@@ -22,8 +22,6 @@ class Form:
     """The first model, which settles the names, the zeros and the constraints, and so what data is possible."""
 
     def __init__(self, model: HMM, options: Mapping[str, Any], continued: bool) -> None:
-        if not isinstance(model, HMM):
-            raise InputError(f"init must be a model, such as fit.model, not a {type(model).__name__}")
         if continued and model.end is not None:
             raise InputError("end probabilities are learnt from whole sequences, so continued=True cannot be used")
         self.model, self.unknown = model, options["unknown"]

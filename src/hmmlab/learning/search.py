@@ -32,8 +32,8 @@ _LOOSE = 2e-4  # the gain of a step at which a run shows its optimum
 class Search:
     """After `run`, or after it was interrupted, `runs` has all the starts, and `finals` those on all the data."""
 
-    def __init__(self, problem: Problem, template: Estimate, seed: int | np.random.Generator | None) -> None:
-        self.problem, self.template, self.rng = problem, template, np.random.default_rng(seed)
+    def __init__(self, problem: Problem, template: Estimate, rng: np.random.Generator) -> None:
+        self.problem, self.template, self.rng = problem, template, rng
         self.runs: list[Run] = []
         self.finals: list[Run] = self.runs
         chain, family = template

@@ -35,7 +35,7 @@ class Run(NamedTuple):
 
 def run(model: HMM, steps: int, seed: int | None) -> Run:
     """So many random steps. A chain that stops begins again."""
-    rng, family = np.random.default_rng(seed), model.emissions
+    rng, family = checks.generator(seed), model.emissions
     walks, starts = [], [0]
     while starts[-1] < steps:
         walks.append(walk(model.chain, steps - starts[-1], rng))
