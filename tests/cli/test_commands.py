@@ -224,6 +224,7 @@ def test_ctrl_c_saves_the_best_model_so_far(run, monkeypatch):
         ("score casino.json out.json", "JSON is not read as data"),
         ("score casino.json rolls.txt -o out.bed", "cannot be written as BED"),
         ("tagger train rolls.txt -o nowhere/out.hmm", "no such folder"),
+        ("fit rolls.txt --states 2 --report -", "name a file"),
         ("show rolls.txt", "rolls.txt, line 1: not a model file"),
     ],
 )
@@ -250,11 +251,12 @@ def test_a_terminal_gets_no_control_characters(run, monkeypatch, options):
     assert ("40 of 301 rows" in out) == (not options)
 
 
-def test_a_closed_pipe_ends_quietly(run):
+@pytest.mark.parametrize("to", ["csv", "parquet"])
+def test_a_closed_pipe_ends_quietly(run, to):
     reader, writer = os.pipe()
     os.close(reader)
     result = subprocess.run(
-        [*PROGRAM, "decode", "casino.json", "-"], input=b"6\n1\n", stdout=writer, stderr=subprocess.PIPE
+        [*PROGRAM, "decode", "casino.json", "-", "--to", to], input=b"6\n1\n", stdout=writer, stderr=subprocess.PIPE
     )
     os.close(writer)
     assert (result.returncode, result.stderr) == (
@@ -310,3 +312,9 @@ def test_counts_that_are_fitted_as_symbols_get_a_warning(run, trials):
 def test_a_model_is_compressed_as_its_name_says(run):
     run("fit rolls.txt -k 1 -o m.json.xz")
     assert json.loads(lzma.decompress(Path("m.json.xz").read_bytes())) == run("show m.json.xz --json").json
+
+
+def test_explain_takes_a_sequence_by_id_or_by_number(run):
+    Path("two.csv").write_text("who,roll\nann,1\nbob,6\n")
+    by_id, by_number = (run(f"explain casino.json two.csv --by who --sequence {which}") for which in ("bob", "1"))
+    assert (by_id.status, by_id.out) == (0, by_number.out)

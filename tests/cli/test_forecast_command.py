@@ -62,3 +62,15 @@ def test_residuals_go_beside_the_data(forecast):
 )
 def test_a_bad_option_gets_one_line(forecast, options, message):
     assert message in forecast(with_family("poisson"), "x\n1\n", *options, status=1)
+
+
+def test_a_huge_vocabulary_gets_its_likeliest_symbol_only(forecast):
+    probs = np.append(np.full(20_000, 0.5 / 20_000), 0.5)
+    rows = table(forecast(hl.HMM(start=[1], transitions=[[1]], emissions=hl.Categorical([probs])), "x\n3\n4\n"))
+    assert rows.row(0, named=True) == {
+        "ahead": 1,
+        "state": 0,
+        "p_0": 1,
+        "symbol": 20_000,
+        "p_symbol": pytest.approx(0.5),
+    }

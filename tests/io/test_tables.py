@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+import zipfile
 
 import numpy as np
 import polars as pl
@@ -141,7 +142,7 @@ def test_a_number_in_a_file_is_the_symbol_of_a_model_made_in_python(file, symbol
         pytest.param("1," * 60_000, {}, "60,001 cells", id="too wide"),
         (HEADER, {"column": "temp"}, "no rows of data"),
         (CLEAN, {"column": "wind"}, "no column 'wind'; the columns are 'day'"),
-        (CLEAN, {"emissions": "categorical"}, "say which of"),
+        (CLEAN, {"emissions": "categorical"}, "say which with column="),
         ("x,x\n1,2\n", {"column": "x"}, "several columns"),
         (CLEAN + "2024-01-05,sunny,1,5\n", {}, "line 6: there are 4 cells"),
         (CLEAN.replace("sunny,1200", '"sunny,1200'), {}, "line 4: a cell's quotes"),
@@ -272,3 +273,46 @@ def test_a_single_column_whose_header_repeats_is_remarked_on(file):
 def test_a_year_is_a_better_clock_than_the_rows_number(file):
     data = hl.read(file("row,year,flow\n" + "".join(f"{i + 1},{1871 + i},{i * i}\n" for i in range(5))))
     assert data.times().tolist() == [1871, 1872, 1873, 1874, 1875]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["$1,200.50", "-$3", "($2.25)", "$-1"], [1200.5, -3, -2.25, -1]),
+        (["1.200,5 €", "-3 €", "NA", "7-"], [1200.5, -3, np.nan, -7]),
+        (["12.5%", "-3 %", "(50%)", "0.25"], [0.125, -0.03, -0.5, 0.25]),
+    ],
+)
+def test_money_and_percentages_are_numbers(file, cells, expected):
+    data = hl.read(file("x\n" + "".join(f'"{cell}"\n' for cell in cells)), emissions="gaussian")
+    np.testing.assert_allclose(np.asarray(data).ravel(), expected)
+
+
+def test_two_currencies_are_not_mixed(file):
+    with pytest.raises(hl.InputError, match="line 3: '€2' is not a number"):
+        hl.read(file("x\n$1\n€2\n"), emissions="gaussian")
+
+
+def test_every_level_of_a_data_frames_header_is_left_out(file):
+    with pytest.warns(DataWarning, match="units"):
+        data = hl.read(
+            file("Price,Close\nTicker,SPY\nDate,\n2024-01-01,1.5\n2024-01-02,2\n2024-01-03,4\n"), column="close"
+        )
+    assert data[0]["close"].tolist() == [1.5, 2, 4]
+
+
+def test_a_saved_series_keeps_its_name(file):
+    assert hl.read(file(",roll\n0,3\n1,6\n2,6\n3,1\n")).values.names == ("roll",)
+
+
+@pytest.mark.parametrize("step", [60, 0.1])
+def test_an_even_clock_is_not_an_observation(file, step):
+    data = hl.read(file("t,x\n" + "".join(f"{1000 + step * i:g},{i * 7 % 13}\n" for i in range(20))))
+    assert (data.values.names, data.clock) == (("x",), "t")
+
+
+def test_a_zip_archive_is_called_one(tmp_path):
+    with zipfile.ZipFile(tmp_path / "days.zip", "w") as archive:
+        archive.writestr("days.csv", CLEAN)
+    with pytest.raises(hl.InputError, match="unpack it"):
+        hl.read(tmp_path / "days.zip")

@@ -111,3 +111,22 @@ def test_the_public_fasta_files(data):
         letters = "".join("".join(record.split("\n")[1:]) for record in records).upper()
         known = "ACDEFGHIKLMNPQRSTVWY" if "L" in letters else "ACGT"
         assert "".join(spelt(hl.read(path))) == "".join(c if c in known else "_" for c in letters), path.name
+
+
+def test_comments_above_text_are_skipped_unless_the_mark_is_a_symbol(file):
+    assert lists(hl.read(file("# from Monday\n1 2\n3\n", "a.txt"))) == [[1, 2], [3]]
+    assert lists(hl.read(file("# o o\no # #\n", "a.txt"))) == [["#", "o", "o"], ["o", "#", "#"]]
+
+
+def test_a_matrix_of_numbers_is_not_guessed_to_be_sequences(file):
+    np.savetxt(path := file("", "a.txt"), x := np.arange(10).reshape(5, 2) ** 2 / 4)
+    with pytest.raises(hl.InputError, match="every line has 2 numbers"):
+        hl.read(path, emissions="gaussian")
+    assert lists(hl.read(path, emissions="gaussian", format="text")) == x.tolist()
+    assert lists(hl.read(path, emissions="gaussian", format="csv", separator="space")) == [x.tolist()]
+
+
+@pytest.mark.parametrize(("name", "text"), [("magician", "HHT\nTH\nH\n"), ("casino", "31666\n")])
+def test_runs_of_a_models_letters_ask_for_chars(file, examples, name, text):
+    with pytest.raises(hl.InputError, match=r"line 1: .* give chars=True"):
+        hl.read(file(text, "a.txt"), model=hl.load(examples / f"{name}.json"))

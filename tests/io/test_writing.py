@@ -106,3 +106,12 @@ def test_a_failure_leaves_the_old_file(tmp_path):
         hl.write(MODEL.viterbi(hl.read(source, column="x")), out)
     assert out.read_text() == "precious"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.parquet", "out.csv"]
+
+
+@pytest.mark.parametrize("ending", ["csv.gz", "tsv.bz2", "parquet.gz", "parquet"])
+def test_many_blocks_are_written_in_order_and_compressed_as_the_name_says(tmp_path, monkeypatch, ending):
+    monkeypatch.setattr("hmmlab.io.results._CELLS", 30)
+    table = np.random.default_rng(0).dirichlet([1, 1], 100)
+    hl.write(table, path := tmp_path / f"p.{ending}")
+    assert path.read_bytes().startswith({".gz": b"\x1f\x8b", ".bz2": b"BZh", ".parquet": b"PAR1"}[path.suffix])
+    assert np.array_equal(hl.read(path, column="p_0..p_1"), table)

@@ -18,10 +18,12 @@ if TYPE_CHECKING:
 _SHOWN = 200  # rows of a table in a terminal
 
 
-def check_writable(path: Path | None, inputs: Iterable[str | Path] = ()) -> None:
-    """Refuse, before the work, a file that cannot be written or that is one of the inputs."""
-    if path is None or str(path) == "-":
+def check_writable(path: Path | None, inputs: Iterable[str | Path] = (), *, piped: bool = True) -> None:
+    """Refuse, before the work, a file that cannot be written or that is one of the inputs; and "-", unless `piped`."""
+    if path is None or (str(path) == "-" and piped):
         return
+    if str(path) == "-":
+        raise InputError("this cannot go to standard output: name a file")
     if path.is_dir() or not path.resolve().parent.is_dir():
         raise InputError(f"{path}: {'that is a folder' if path.is_dir() else 'there is no such folder'}")
     if any(path.samefile(other) if path.is_file() and Path(other).exists() else path == other for other in inputs):

@@ -70,6 +70,8 @@ def _check_size(content: bytes, name: str) -> None:
     if not content.startswith(b"PK"):
         return
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if not any(member.lower().startswith(("xl/", "content.xml")) for member in archive.namelist()):
+            raise InputError(f"{name}: this is a zip archive, not a workbook; unpack it")
         limit(sum(member.file_size for member in archive.infolist()), name)
         for member in archive.namelist():
             with archive.open(member) as stream:

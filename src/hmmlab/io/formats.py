@@ -5,8 +5,10 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, BinaryIO
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from hmmlab.io.results import Rows
 
@@ -16,12 +18,34 @@ _FORMULA = "=+-@\t\r"  # what a spreadsheet takes for the start of one
 _HARMLESS = r"^(?:[-+]?[\d.,]+(?:[eE][-+]?\d+)?%?|[-+]+|.)$"
 
 
+def write_table(rows: Rows, stream: BinaryIO, format: str) -> None:
+    """The rows are made and written a block at a time."""
+    if format != "parquet":
+        return stream.writelines(pieces(rows, format))
+    relay = _Relay(stream)
+    try:
+        register_io_source(lambda *_: rows.blocks(), schema=rows.between(0, 0).schema).sink_parquet(relay)
+    except pl.exceptions.PolarsError as error:
+        raise relay.error or error from None
+
+
+class _Relay(io.BytesIO):
+    """Given a stream itself, Polars would write to its file, past any compression, and turn its errors into text."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self.stream = stream
+        self.error: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        try:
+            return self.stream.write(content)
+        except OSError as error:
+            self.error = error
+            raise
+
+
 def pieces(rows: Rows, format: str) -> Iterator[bytes]:
-    """The file's content, a block at a time."""
-    if format == "parquet":
-        pl.concat(rows.blocks()).write_parquet(buffer := io.BytesIO())
-        yield buffer.getvalue()
-        return
+    """A text format's content, a block at a time."""
     with ThreadPoolExecutor(_AHEAD) as pool:  # the next blocks are spelt while this one is written
         waiting: deque[Future[bytes]] = deque()
         for i, block in enumerate(rows.blocks()):

@@ -103,6 +103,8 @@ def find_layout(rows: Rows, wanted: Collection[str] = (), symbols: Collection[st
     above = [
         i for i in top if i not in data and (first is None or i < first) and sizes[i] >= min(usual, max(2, usual / 2))
     ]
+    if first and not above and first - 1 not in data and list(map(bool, rows[first - 1])) == [False, True]:
+        return Layout(first - 1, True)  # a Series, whose index has no name
     if above and first is None:
         return Layout(max(above[:2], key=lambda i: sizes[i] >= usual), True)
     if above:

@@ -15,6 +15,7 @@ _NO_NUMBER = ("-", "--", "?", ".", "..", "na", "none", "None", "missing")  # cou
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(?:[%s]\d{3})+(?:[%s]\d*)?$"
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 and 1.234 each have two readings
+_HEAD = 100  # cells that show how a column is spelt
 _LONG = 2**18  # cells
 
 Place = Callable[[int], str]
@@ -53,9 +54,10 @@ def numbers(
     text = _without(text, ["", *(MISSING + _NO_NUMBER if missing is None else ())])
     if (cast := _cast(text, floats=decimal not in (",", "?"))) is not None:
         return cast
-    if text.head(100).drop_nulls().str.to_lowercase().is_in(list(_TRUTH)).all():
+    if text.head(_HEAD).drop_nulls().str.to_lowercase().is_in(list(_TRUTH)).all():
         text = text.str.to_lowercase().replace(_TRUTH)
     text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-", literal=True)
+    text, percent = _bare(text)
     text = _ungrouped(text, " '\N{RIGHT SINGLE QUOTATION MARK}", ".,")
     mark = _own_mark(text, place, decimal)
     text = _ungrouped(text, "," if mark == "." else ".", mark)
@@ -65,7 +67,7 @@ def numbers(
         row = (text.cast(pl.Float64, strict=False).is_null() & text.is_not_null()).arg_true()[0]
         among = " among numbers with decimal commas" * (mark == ",")
         raise NotNumberError(f"{place(row)}: {quote(cells[row])} is not a number{among}")
-    return cast
+    return (cast / 100).zip_with(percent, cast.cast(pl.Float64)) if percent.any() else cast
 
 
 def converted(cells: pl.Series, dtype: "pl.DataType | type[pl.DataType]") -> pl.Series:
@@ -79,9 +81,20 @@ def _without(text: pl.Series, markers: Sequence[str]) -> pl.Series:
     return pl.select(pl.when(~text.is_in(list(markers))).then(text).alias(text.name)).to_series()
 
 
+def _bare(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Without a currency's sign or a percent sign, and with a loss's minus in front. Also, which were percentages."""
+    if len(signs := text.head(_HEAD).str.extract(r"(\p{Sc})").drop_nulls()):
+        sign = pl.escape_regex(signs[0])
+        text = text.str.replace(f"^([-+(]?){sign} ?", "$1").str.replace(f" ?{sign}(\\)?)$", "$1")
+    if (text.str.starts_with("(") | text.str.ends_with("-")).any():
+        text = text.str.replace(r"^\((\d[\d., ]*%?)\)$|^(\d[\d., ]*)-$", "-$1$2")
+    percent = text.str.ends_with("%").fill_null(False)
+    return text.str.replace(r"(\d) ?%$", "$1") if percent.any() else text, percent
+
+
 def _cast(text: pl.Series, *, floats: bool) -> pl.Series | None:
     for dtype in (pl.Int64, pl.Float64)[: 1 + floats]:
-        for cells in (text.head(100), text):  # most wrong guesses show at once
+        for cells in (text.head(_HEAD), text):  # most wrong guesses show at once
             if (result := converted(cells, dtype)).null_count() > cells.null_count():
                 break
         else:
@@ -98,7 +111,7 @@ def _ungrouped(text: pl.Series, marks: str, decimal: str) -> pl.Series:
 def _own_mark(text: pl.Series, place: Place, decimal: str | None) -> str:
     marked = text.str.contains("[.,]").fill_null(False)
     doubtful = text.str.contains(_EITHER).fill_null(False)
-    clear = text.filter(marked & ~doubtful).head(100).to_list()
+    clear = text.filter(marked & ~doubtful).head(_HEAD).to_list()
     if mark := decimal_mark(clear) or (decimal if decimal in (".", ",") else None):
         return mark
     if several := next((cell for cell in clear if re.match(_GROUPED % (".,", "!"), cell)), None):

@@ -22,6 +22,8 @@ from hmmlab.io.symbols import Kind, distinct, lookalikes
 from hmmlab.io.tables import Table
 from hmmlab.model import HMM
 
+_EVEN = 12  # rows
+
 
 @dataclass(frozen=True)
 class Request:
@@ -94,18 +96,23 @@ def chosen_columns(table: Table, request: Request) -> dict[Any, str]:
         if width and len(names) > width:
             names = [name for name in names if name != "state"]
         if len(names) > 1 and width is None and request.kind().symbolic:
-            raise InputError(f"{table.name}: say which of {listing(names, 30)} to read, with column= or wide=")
+            raise InputError(f"{table.name}: the observations could be any of {listing(names, 30)}; {_advice(table)}")
         found = {name: name for name in names}
     if not found or (width and len(found) != width):
         raise InputError(
             f"{table.name}: the observations should be {counted(width or 1, 'column')}, "
-            f"not [{listing(list(found), 30)}]; say which with column=, or with wide= if a row is a sequence"
+            f"not [{listing(list(found), 30)}]; {_advice(table)}"
         )
     spelt = {key(name): column for name, column in found.items()}
     if remembered and spelt.keys() == set(map(key, remembered)) and len(spelt) == len(found):
         found = {name: found.get(name, spelt[key(name)]) for name in remembered}
     known_as = (request.model.columns if request.model else None) or remembered or found
     return dict(zip(known_as, found.values(), strict=True))
+
+
+def _advice(table: Table) -> str:
+    rows = "wide=" if table.headed else 'format="text" and separator='
+    return f"say which with column=, or if each row is a sequence give {rows}"
 
 
 def is_index(cells: pl.Series) -> bool:
@@ -127,9 +134,13 @@ def _holds_dates(cells: pl.Series) -> bool:
 
 
 def _counts_rows(cells: pl.Series) -> bool:
+    """Whether it rises by ones or, over more rows than chance allows, by any even step, as a clock does."""
     head = cells.head(HEAD)
-    countable = len(head) > 3 and (head.dtype == pl.String or head.dtype.is_integer())
-    return countable and head.cast(pl.Float64, strict=False).diff().slice(1).eq_missing(1).all()
+    if len(head) <= 3 or not (head.dtype == pl.String or head.dtype.is_numeric()):
+        return False
+    steps = np.diff(head.cast(pl.Float64, strict=False).clip(-1e300, 1e300).to_numpy())
+    step = steps[0] if len(head) >= _EVEN else 1
+    return bool(step > 0 and (np.abs(steps - step) <= 1e-6 * step).all())
 
 
 def ids_in(table: Table, name: str) -> tuple[Labels, Ints]:

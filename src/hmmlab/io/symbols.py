@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from hmmlab.arrays import Ints
 from hmmlab.columns import Column, Labels, listing, quote
 from hmmlab.emissions import Categorical, Family
 from hmmlab.errors import InputError
@@ -96,8 +97,21 @@ def symbols(text: Labels, kind: Kind, place: Place, missing: Sequence[str] | Non
         value = as_number(name) if numeric or kind.known or _WHOLE.fullmatch(name) else name
         meanings[name] = meanings.get(value, value)
     labels = Labels(text.codes, [meanings.get(name) for name in text.names])
+    _check_split(labels, counts, kind.known, place)
     _remark(labels, counts, kind.known, place, letters)
     return labels
+
+
+def _check_split(labels: Labels, counts: Ints, known: Sequence[Any], place: Place) -> None:
+    """Refuse words that are mostly runs of a model's one-letter symbols, such as HHT."""
+    letters = set(map(str, known))
+    if not letters or max(map(len, letters)) > 1:
+        return
+    runs = np.array([name is not None and len(str(name)) > 1 and set(str(name)) <= letters for name in labels.names])
+    if 2 * counts[runs].sum() > len(labels):
+        row = int(runs[labels.codes].argmax())
+        word = quote(labels.names[labels.codes[row]])
+        raise InputError(f"{place(row)}: {word} is not one of the model's symbols; if each letter is, give chars=True")
 
 
 def as_number(text: str) -> Any:
@@ -121,7 +135,7 @@ def lookalikes(names: Sequence[Any]) -> list[tuple[str, str]]:
     return pairs
 
 
-def _remark(labels: Labels, counts: Any, known: Sequence[Any], place: Place, letters: bool) -> None:
+def _remark(labels: Labels, counts: Ints, known: Sequence[Any], place: Place, letters: bool) -> None:
     totals: dict[Any, int] = {}
     for name, count in zip(labels.names, counts.tolist(), strict=True):
         if count and name is not None:

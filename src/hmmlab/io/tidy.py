@@ -16,6 +16,7 @@ from hmmlab.io.tables import Table
 
 _TOTAL = r"(?i)^((grand |sub-? ?)?totals?\b.{0,20}|.+ total|sum|summe|gesamt|totaal|totale|average|mean):?$"
 _NOTE = r"[`#*]|Source|Note"
+_SUBHEADERS = 3  # rows of units and the like, at most; pandas writes one for each level of its columns
 _FOOT = 20  # rows of notes below the data, at most
 
 
@@ -23,7 +24,10 @@ def tidy(table: Table, symbols: Collection[str]) -> Table:
     """One file's rows of data. Rows that begin with one of the `symbols` are data, whatever they look like."""
     table = _without_empty(table) if table.frame.width else table
     table = _without_totals(_without_headers(table, symbols), symbols) if len(table.frame) > 1 else table
-    return _without_footnotes(_without_units(table, symbols), symbols) if len(table.frame) > 2 else table
+    for _ in range(_SUBHEADERS):
+        if len(table.frame) <= 2 or table is (table := _without_units(table, symbols)):
+            break
+    return _without_footnotes(table, symbols) if len(table.frame) > 2 else table
 
 
 def _without_empty(table: Table) -> Table:

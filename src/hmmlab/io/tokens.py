@@ -8,11 +8,12 @@ import polars as pl
 
 from hmmlab.arrays import Ints
 from hmmlab.columns import Labels, plain, quote
+from hmmlab.display.words import counted
 from hmmlab.errors import InputError
 from hmmlab.io.data import Data
 from hmmlab.io.layout import is_typed
 from hmmlab.io.request import Request
-from hmmlab.io.sources import Dialect, Source
+from hmmlab.io.sources import Dialect, Source, remark
 from hmmlab.io.symbols import observations, symbols
 
 
@@ -22,16 +23,11 @@ def read_tokens(files: Sequence[tuple[str, bytes]], request: Request, dialect: D
     width = math.prod(request.model.emissions.shape) if request.model else 1
     if width > 1 and not kind.numeric:
         raise InputError(f"{files[0][0]}: the model reads a table with {width} named columns, and this is text")
-    sources, texts, sizes, lengths, notes = [], [], [], [], []
+    sources, texts, sizes, lengths, notes = [], [], [], [], list[str]()
     for name, content in files:
         lines = pl.Series([content]).cast(pl.String).str.split("\n").explode().str.strip_chars()
-        filled = (lines != "").arg_true()
-        filled = filled.filter(filled >= (dialect.skip or 0))
-        if len(filled) > 1 and (
-            dialect.header or (dialect.header is None and _is_header(lines.gather(filled[:20]), request))
-        ):
-            notes.append(f"skipped the header {quote(lines[filled[0]])}")
-            filled = filled[1:]
+        filled, skipped = _data_lines(lines, request, dialect)
+        notes += skipped
         if not len(filled):
             raise InputError(f"{name}: the file is empty")
         lines, source = lines.gather(filled), Source(name, filled.to_numpy() + 1)
@@ -42,6 +38,8 @@ def read_tokens(files: Sequence[tuple[str, bytes]], request: Request, dialect: D
             raise InputError(
                 f"{name}, line {source.numbers[odd[0]]}: an observation is {width} numbers, not {counts[odd[0]]}"
             )
+        if kind.numeric and not (request.model or request.chars or dialect.format):
+            _check_shape(name, text, counts)
         sources.append(source)
         texts.append(text)
         sizes.append(counts := counts.astype(np.int64) // width)
@@ -62,6 +60,43 @@ def read_tokens(files: Sequence[tuple[str, bytes]], request: Request, dialect: D
     values = observations(cells, kind, lambda cell: data.place(cell // width), dialect.decimal, dialect.missing)
     data.observed = data.values = np.reshape(values, (-1, width)) if width > 1 else values
     return data
+
+
+def _data_lines(lines: pl.Series, request: Request, dialect: Dialect) -> tuple[pl.Series, list[str]]:
+    """The numbers of the lines that hold data, from 0, and notes of what was above them."""
+    filled, notes = (lines != "").arg_true(), []
+    filled = filled.filter(filled >= (dialect.skip or 0))
+    if comments := _comments(lines.gather(filled), request):
+        notes.append(f"skipped {counted(comments, 'comment line')}")
+        filled = filled[comments:]
+    if len(filled) > 1 and (
+        _is_header(lines.gather(filled[:20]), request) if dialect.header is None else dialect.header
+    ):
+        notes.append(f"skipped the header {quote(lines[filled[0]])}")
+        filled = filled[1:]
+    return filled, notes
+
+
+def _comments(lines: pl.Series, request: Request) -> int:
+    """How many of the first lines begin with #, as NumPy's headers do, unless that may be a symbol."""
+    kind = request.kind()
+    mark = "#" if kind.numeric else "# "
+    if not len(lines) or not lines[0].startswith(mark) or "#" in kind.known:
+        return 0
+    count = lines.str.starts_with(mark).arg_min() or 0
+    return 0 if lines[count:].str.contains("#", literal=True).any() else count
+
+
+def _check_shape(name: str, words: pl.Series, counts: Ints) -> None:
+    """Many short lines of equally many numbers may be a table's rows as well as sequences."""
+    if 1 < counts.min() == counts.max() < len(counts):
+        doubt = (
+            f'{name}: every line has {counts[0]} numbers; give format="text" if each line is a sequence, '
+            'or format="csv" and perhaps separator="space" if each is a step'
+        )
+        if words.head(1000).str.contains(r"[.,]\d*[1-9]").any():
+            raise InputError(doubt)
+        remark(f"{doubt}; they were read as sequences")
 
 
 def _is_header(lines: pl.Series, request: Request) -> bool:

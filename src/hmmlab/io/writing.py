@@ -12,7 +12,7 @@ from hmmlab.errors import InputError
 from hmmlab.files import PathLike
 from hmmlab.io import results
 from hmmlab.io.compression import ending_of, writing
-from hmmlab.io.formats import pieces
+from hmmlab.io.formats import write_table
 from hmmlab.io.layout import free_name
 from hmmlab.io.results import Rows
 from hmmlab.path import Path, Sample
@@ -91,7 +91,6 @@ def as_rows(
 def write_rows(rows: Rows, path: PathLike, format: str) -> None:
     try:
         with writing(path) as stream:
-            for piece in pieces(rows, format):
-                stream.write(piece)
+            write_table(rows, stream, format)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path}: the table cannot be written as {format}: {str(error).splitlines()[0]}") from None

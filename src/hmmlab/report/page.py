@@ -12,7 +12,8 @@ from hmmlab import __version__, plot
 from hmmlab.display import summaries
 from hmmlab.display.blocks import Block, as_html
 from hmmlab.display.words import counted, label
-from hmmlab.files import PathLike, replacing
+from hmmlab.files import PathLike
+from hmmlab.io.compression import writing
 from hmmlab.learning.result import Fit
 from hmmlab.learning.selection import Selection
 from hmmlab.model import HMM
@@ -32,7 +33,7 @@ _SMALL = 4.2, 2.7  # inches, which suit a phone and half a page
 def write_report(path: PathLike, model: HMM | Fit | Selection, x: Any = None, **options: Any) -> None:
     """Write `report_html` to a file, which is either whole or untouched."""
     page = report_html(model, x, **options)
-    with replacing(path) as stream:
+    with writing(path) as stream:
         stream.write(page.encode())
 
 

@@ -67,9 +67,11 @@ def _chosen(data: "Data", wanted: str | None) -> int:
     names = [
         ",".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in data.names or range(len(data))
     ]
-    if wanted not in names:
-        raise InputError(f"this works on one sequence: pick it with --sequence, from {listing(names, 6)}")
-    return names.index(wanted)
+    if wanted in names:
+        return names.index(wanted)
+    if wanted and wanted.isdecimal() and int(wanted[:20]) < len(data) and not any(map(str.isdecimal, names)):
+        return int(wanted)
+    raise InputError(f"this works on one sequence: pick it with --sequence, from {listing(names, 6)}")
 
 
 def _place(text: str, model: "hl.HMM") -> list[Any]:

@@ -66,7 +66,7 @@ def command(
     if output and ending_of(output) in (".csv", ".tsv", ".parquet", ".xlsx", ".bed", ".html"):
         raise InputError(f"{output}: -o saves the model, as JSON; for its states use decode, and for a page --report")
     check_writable(output, [*files, held_out or "-"])
-    check_writable(report, filter(None, [*files, held_out, init, output]))
+    check_writable(report, filter(None, [*files, held_out, init, output]), piped=False)
     if report:
         from hmmlab.report import write_report
     start = hl.load(init) if init else None

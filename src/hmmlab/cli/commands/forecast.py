@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from hmmlab.io.results import Rows
     from hmmlab.live.forecast import Forecast
 
+_MOST_CHOICES = 10_000  # that get a column each; a spreadsheet has 16,384
+
 
 def command(
     model_file: ModelFile,
@@ -29,6 +31,7 @@ def command(
     """Predict the states and observations that follow the data.
 
     A row for each step ahead has the states' probabilities, and those of the symbols or a mean and an interval.
+    Of over 10,000 states or symbols, it has the likeliest one's probability only.
     With --residuals, a row for each step of the data has its log-likelihood, which is low at an anomaly, and
     its pseudo-residual, which is standard normal if the model is right.
     """
@@ -68,6 +71,7 @@ def _ahead(model: "hl.HMM", data: "Data", forecast: "Forecast", level: float, ty
 
     import numpy as np
 
+    from hmmlab.arrays import require
     from hmmlab.io.layout import free_name
     from hmmlab.io.results import Rows, per_sequence, series, with_types
 
@@ -80,6 +84,8 @@ def _ahead(model: "hl.HMM", data: "Data", forecast: "Forecast", level: float, ty
 
     def add_choices(name: str, prefix: str, choices: Any, probabilities: Any) -> None:
         add(name, series(list(choices)).gather(probabilities.argmax(axis=1)))
+        if len(choices) > _MOST_CHOICES:
+            return add(prefix, probabilities.max(axis=1))
         for choice, values in zip(choices, probabilities.T, strict=True):
             add(f"{prefix}_{choice}", values)
 
@@ -87,6 +93,7 @@ def _ahead(model: "hl.HMM", data: "Data", forecast: "Forecast", level: float, ty
     parts = {name: forecast[name] for name in getattr(model.emissions, "families", ())} or {"": forecast}
     for column, own in parts.items():
         if isinstance(own.emissions, hl.Categorical):
+            require(8 * count * steps * len(own.emissions.symbols), "the forecast", "pass fewer sequences or steps")
             add_choices(column or "symbol", f"p_{column or 'symbol'}", own.emissions.symbols, own.probabilities)
         elif not isinstance(own.emissions, hl.Precomputed):
             for stem, table in zip(("mean", "low", "high"), (own.mean, *own.interval(level)), strict=True):

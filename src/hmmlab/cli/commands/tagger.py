@@ -30,7 +30,7 @@ def train(
     """Learn a tagger from tagged sentences."""
     from hmmlab.tagging import Tagger
 
-    check_writable(output, files)
+    check_writable(output, files, piped=False)
     tagger = Tagger.train(_tagged(files, column, format, encoding), column=column)
     tagger.save(output)
     say(f"wrote {output}: {repr(tagger)[1:-1]}")
