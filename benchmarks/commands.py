@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-BASES, ROWS = 100_000_000, 10_000_000
+BASES, ROWS, COLUMNS = 100_000_000, 10_000_000, 10_000
 HMMLAB = [sys.executable, "-m", "hmmlab"]
 POLARS = [sys.executable, "-c", "import sys, polars; polars.read_csv(sys.argv[1]).write_csv(sys.argv[2])"]
 
@@ -52,6 +52,14 @@ def make_files():
     }
     pl.DataFrame(columns).write_csv("large.csv")
     pl.DataFrame(columns).head(100).write_csv("small.csv")
+    pl.DataFrame(columns).head(ROWS // 4).with_columns(id=pl.format("user{}", pl.row_index() // 3)).write_csv(
+        "short.csv"
+    )
+
+    names, rng = [f"c{i}" for i in range(COLUMNS)], np.random.default_rng(0)
+    broad = hl.Gaussian(rng.normal(size=(2, COLUMNS)), np.ones((2, COLUMNS)))
+    hl.save(two_states(0.95, broad).replace(columns=names), "columns.json")
+    pl.DataFrame(rng.normal(size=(300, COLUMNS)).round(3), schema=names).write_csv("columns.csv")
 
 
 def timed(arguments):
@@ -81,6 +89,8 @@ def main():
         "decode symbols.json large.csv --by id -o out.csv",
         "decode numbers.json large.csv --by id -o out.csv",
         "decode numbers.json large.csv --by id --order day -o out.csv",
+        "decode symbols.json short.csv --by id -o out.csv",
+        "decode columns.json columns.csv -o out.csv",
         "decode genome.json genome.fa -o out.bed",
         "decode symbols.json small.csv -o out.csv",
         "--help",

@@ -191,3 +191,12 @@ def test_dot_has_every_transition_and_quotes_names():
 def test_graphviz_draws_the_names_as_they_are():
     drawn = subprocess.run(["dot", "-Tsvg"], input=hl.plot.dot(awkward()).encode(), capture_output=True, check=True)
     assert set(AWKWARD[:5]) <= set(texts(drawn.stdout))
+
+
+@pytest.mark.parametrize("table", ["alpha", "beta", "gamma", "delta"])
+def test_a_part_of_a_trellis_has_the_numbers_of_the_whole(table):
+    emissions = hl.Categorical([[0.7, 0.3], [0.2, 0.8]])
+    model = hl.HMM(start=[0.6, 0.4], transitions=[[0.5, 0.5], [0.3, 0.5]], end=[0, 0.2], emissions=emissions)
+    x = [0, 1, 1, 0, 0, 1, 0, 1]
+    cells = [float(text.get_text()) for text in hl.plot.trellis(model, x, table=table, steps=slice(2, 5)).texts]
+    assert_allclose(cells, getattr(hl.explain(model, x), table)[2:5].ravel(), rtol=1e-3)

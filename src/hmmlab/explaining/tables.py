@@ -12,7 +12,7 @@ from hmmlab.arrays import Floats, Ints, frozen, log, require
 from hmmlab.display.series import series_of
 from hmmlab.emissions import Categorical
 from hmmlab.emissions.base import Encoded
-from hmmlab.engine.inputs import logs_at
+from hmmlab.engine.inputs import Chain, Evidence, logs_at
 from hmmlab.engine.trellis import viterbi_tables
 from hmmlab.errors import FitWarning, InputError
 from hmmlab.learning.fitting import fit
@@ -55,6 +55,28 @@ def need_logarithms(*tables: Floats) -> bool:
     return any(np.abs(table).max(where=table > -np.inf, initial=0) > _PLAIN for table in tables)
 
 
+# The engine gives each row divided by its sum. One row's sum follows from its neighbour's and the matrix's.
+
+
+def log_alpha(chain: Chain, evidence: Evidence) -> Floats:
+    """(T, K), from the evidence of a possible sequence, or of its beginning."""
+    logs = logs_at(evidence, slice(None))
+    rows = engine.log_predicted(chain.unending, evidence, np.array([0, len(logs)]))[1] + logs
+    growth = logsumexp(rows[:-1] + log(chain.transitions.sum(axis=1)), axis=1)
+    return rows + np.append(0, growth).cumsum()[:, None]
+
+
+def log_beta(chain: Chain, evidence: Evidence) -> Floats:
+    """(T, K), from the evidence of a possible sequence."""
+    logs = logs_at(evidence, slice(None))
+    rows = engine.log_backward(chain, evidence, np.array([0, len(logs)]))[1]
+    rows -= logsumexp(rows, axis=1, keepdims=True)
+    growth = logsumexp(rows[1:] + logs[1:] + log(chain.transitions.sum(axis=0)), axis=1)
+    rows += np.append(growth, logsumexp(chain.log_end))[::-1].cumsum()[::-1, None]
+    rows[-1] = chain.log_end
+    return rows
+
+
 class Tables:
     """Arrays with time first, counted from 0. Probabilities are not scaled."""
 
@@ -66,9 +88,10 @@ class Tables:
         require(100 * self.steps * model.n_states, f"the tables of {self.steps:,} steps", "explain a part of the data")
         self.log_evidence = frozen(logs_at(self._seen.evidence, slice(None)).view())
         """(T, K): log P(observation t | state at t)."""
-        self.log_alpha, self.log_beta = frozen(self._forward()), frozen(self._backward())
         self.gamma: Floats = frozen(self._seen.run(engine.posterior, model.chain)[1])
         """(T, K): P(state at t | the whole sequence)."""
+        self.log_alpha = frozen(log_alpha(model.chain, self._seen.evidence))
+        self.log_beta = frozen(log_beta(model.chain, self._seen.evidence))
         log_probs, states = self._seen.run(engine.viterbi, model.chain)
         self.path = Path(states, model.names, float(log_probs[0]))
         """The most probable path, which is where the backtrack leads."""
@@ -78,23 +101,6 @@ class Tables:
         """(T, K): the state before this one on the best path to it; -1 where there is none, as in row 0."""
         self.logarithms = need_logarithms(self.log_evidence, self.log_alpha, self.log_beta, self.log_delta)
         """Whether plain numbers would underflow, so that logarithms are shown."""
-
-    # The engine gives each row divided by its sum. One row's sum follows from its neighbour's and the matrix's.
-
-    def _forward(self) -> Floats:
-        chain = self.model.chain
-        rows = self._seen.run(engine.log_predicted, chain)[1] + self.log_evidence
-        growth = logsumexp(rows[:-1] + log(chain.transitions.sum(axis=1)), axis=1)
-        return rows + np.append(0, growth).cumsum()[:, None]
-
-    def _backward(self) -> Floats:
-        chain = self.model.chain
-        rows = self._seen.run(engine.log_backward, chain)[1]
-        rows -= logsumexp(rows, axis=1, keepdims=True)
-        growth = logsumexp(rows[1:] + self.log_evidence[1:] + log(chain.transitions.sum(axis=0)), axis=1)
-        rows += np.append(growth, logsumexp(chain.log_end))[::-1].cumsum()[::-1, None]
-        rows[-1] = chain.log_end
-        return rows
 
     def _plain(self, name: str) -> Floats:
         logs = getattr(self, f"log_{name}")

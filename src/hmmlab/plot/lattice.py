@@ -10,14 +10,16 @@ from hmmlab import checks, engine
 from hmmlab.arrays import Array, Floats, Ints, log, require
 from hmmlab.display.series import observation_words, series_of
 from hmmlab.display.words import labels
-from hmmlab.engine.inputs import logs_at
+from hmmlab.engine.inputs import Chain, logs_at, part
 from hmmlab.engine.trellis import viterbi_tables
 from hmmlab.errors import InputError
 from hmmlab.explaining.notation import Logarithms, Plain
-from hmmlab.explaining.tables import Tables, need_logarithms, one_sequence
+from hmmlab.explaining.tables import log_alpha, log_beta, need_logarithms, one_sequence
 from hmmlab.model import HMM
+from hmmlab.observed import Observed
 from hmmlab.plot.graph import model_of
 from hmmlab.plot.style import FAINT, GREY, INK, LITERAL, MOST_STATES, axes, colour, extent, points, tint
+from hmmlab.plot.visits import visits
 
 _STEPS, _MOST_STEPS = 30, 200
 
@@ -47,9 +49,7 @@ def trellis(
     require(30 * shown.stop * model.n_states, f"a trellis up to step {shown.stop:,}", "show earlier steps")
     path = seen.run(engine.viterbi, model.chain)[1][: shown.stop]
     logs, psi = viterbi_tables(model.chain, logs_at(seen.evidence, slice(shown.stop)), path)
-    if table != "delta":
-        tables = Tables(model, seen.sequences, unknown)
-        logs = log(tables.gamma) if table == "gamma" else getattr(tables, f"log_{table}")
+    logs = logs[window] if table == "delta" else _logs(table, model.chain, seen, window)
     states = _states(model.n_states, path[window])
     width = min(0.95 if len(shown) <= 12 and len(states) <= 8 else 0.34, 12 / len(shown)) * len(shown)
     ax = axes(ax, max(width + 1.2, 4.6), (0.62 if len(states) <= 8 else 0.2) * len(states) + 1.5)
@@ -59,14 +59,29 @@ def trellis(
     rows[states] = np.arange(len(states))
     _arrows(ax, model, times, rows, psi[window][:, states])
     ax.plot(times, rows[path[window]], color=INK, lw=2.8, zorder=2)
-    what = _cells(ax, shown, states.tolist(), logs[window][:, states], path[window], table)
+    what = _cells(ax, shown, states.tolist(), logs[:, states], path[window], table)
     words = observation_words(series_of(model.emissions, model.columns, encoded), window, 1 + (len(shown) < 9), 3)
     _label(ax, times, words)
     ax.set_yticks(range(len(states)), labels((model.states[i] for i in states), 20), fontsize=9, **LITERAL)
-    part = f", of {length:,}" * (len(shown) < length)
-    ax.set_xlabel(f"step{part}" + f" ({len(states)} of {model.n_states:,} states)" * (len(states) < model.n_states))
+    whole = f", of {length:,}" * (len(shown) < length)
+    ax.set_xlabel(f"step{whole}" + f" ({len(states)} of {model.n_states:,} states)" * (len(states) < model.n_states))
     ax.set_title(f"best path in black; {what}", fontsize=9, loc="left", color=GREY)
     return ax
+
+
+def _logs(table: str, chain: Chain, seen: Observed, window: slice) -> Floats:
+    """Some steps' rows of alpha, beta or gamma."""
+    length = len(seen.sequences.values)
+    if table == "alpha":
+        return log_alpha(chain, part(seen.evidence, slice(window.stop)))[window]
+    if table == "beta":
+        require(
+            60 * length * len(chain.start), f"beta for {length:,} steps", "show another table, or a part of the data"
+        )
+        return log_beta(chain, seen.evidence)[window]
+    groups = np.zeros(length, np.int32)  # the first is of all the steps that are not shown
+    groups[window] = 1 + np.arange(window.stop - window.start)
+    return log(visits(chain, seen, groups)[1][1:])
 
 
 def _states(count: int, path: Ints) -> Ints:
