@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -122,8 +123,9 @@ def test_follow_answers_before_the_next_line(run):
 
 def test_a_sample_can_be_scored(run, casino):
     run("sample casino.json -n 30 --sequences 2 --seed 1 -o drawn.csv")
-    rng = np.random.default_rng(1)
-    expected = sum(casino.log_likelihood(casino.sample(30, seed=rng).observations) for _ in range(2))
+    rolls = [int(row["observation"]) for row in csv.DictReader(Path("drawn.csv").read_text().splitlines())]
+    assert rolls[:30] == casino.sample(30, seed=1).observations.tolist()
+    expected = casino.log_likelihood([rolls[:30], rolls[30:]]).sum()
     assert run("score casino.json drawn.csv --by sequence --order step --json").json["log_likelihood"] == pytest.approx(
         expected
     )
@@ -318,3 +320,16 @@ def test_explain_takes_a_sequence_by_id_or_by_number(run):
     Path("two.csv").write_text("who,roll\nann,1\nbob,6\n")
     by_id, by_number = (run(f"explain casino.json two.csv --by who --sequence {which}") for which in ("bob", "1"))
     assert (by_id.status, by_id.out) == (0, by_number.out)
+
+
+@pytest.mark.parametrize("most", [3, None])
+def test_many_sampled_sequences_have_the_models_probabilities(run, most):
+    emissions = hl.Categorical([[0.9, 0.1], [0, 1]], symbols="ab")
+    model = hl.HMM(start=[0.7, 0.3], transitions=[[0.4, 0.6], [0.2, 0.3]], end=[0, 0.5], emissions=emissions)
+    hl.save(model, "m.json")
+    run(f"sample m.json --sequences 50000 --seed 0 -o drawn.csv {f'-n {most}' if most else ''}")
+    data = hl.read("drawn.csv", by="sequence", model=model)
+    found = Counter("".join(own["observation"]) for own in data)
+    assert (len(data), data.lengths.max() == 3) == (50_000, most == 3)
+    for word in "b", "ab", "bb", "aa":
+        assert found[word] / len(data) == pytest.approx(np.exp(model.log_likelihood(word)), abs=0.006)

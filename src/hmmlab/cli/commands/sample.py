@@ -27,17 +27,21 @@ def command(
     from hmmlab import checks
     from hmmlab.arrays import require
     from hmmlab.columns import Frame, concatenate, plain
+    from hmmlab.engine.walks import walks
     from hmmlab.io.writing import as_rows
 
     model = hl.load(model_file)
     destination = Destination(output, to, json, [model_file], segments=True)
     rng = np.random.default_rng(None if seed is None else checks.whole(seed, "--seed"))
     steps = _STEPS if steps is None and model.end is None else steps
-    size = checks.whole(sequences, "--sequences", 1) * (1000 + 32 * max(steps or 0, 0))
+    size = checks.whole(sequences, "--sequences", 1) * max(steps or 1, 1) * (40 + 16 * sum(model.emissions.shape))
     require(size, "the sample", "take fewer steps or sequences")
-    samples = [model.sample(steps, seed=rng) for _ in range(sequences)]
-    states = hl.Sequences([sample.states for sample in samples])
-    values = concatenate([plain(sample.observations) for sample in samples])
+    first = model.sample(steps, seed=rng)
+    states, values = hl.Sequences([first.states]), plain(first.observations)
+    if sequences > 1:
+        codes, lengths = walks(model.chain, sequences - 1, steps, rng)
+        states = hl.Sequences.from_lengths(np.append(first.states, codes), np.append(len(values), lengths))
+        values = concatenate([values, plain(model.emissions.sample(codes, rng))])
     if model.columns and isinstance(values, np.ndarray):
         values = Frame.of(dict(zip(model.columns, values.reshape(len(values), len(model.columns)).T, strict=True)))
     destination.send(as_rows(hl.Sample(states, model.names, states.like(values)), destination.format))
