@@ -32,6 +32,21 @@ def log(probabilities: Array) -> Floats:
         return np.asarray(np.log(probabilities))
 
 
+def aligned(*shape: int) -> Floats:
+    """An empty array that begins on a cache line, unless it is tiny: a load across two lines costs double."""
+    size = math.prod(shape)
+    if size < 256:
+        return np.empty(shape)
+    space = np.empty(size + 7)
+    return space[-space.__array_interface__["data"][0] // 8 % 8 :][:size].reshape(shape)
+
+
+def aligned_copy(array: Array) -> Floats:
+    copy = aligned(*array.shape)
+    copy[...] = array
+    return copy
+
+
 def spans(begins: Ints, lengths: Ints) -> Ints:
     """The ranges begins[i], ..., begins[i] + lengths[i] - 1, end to end."""
     ends = np.cumsum(lengths)

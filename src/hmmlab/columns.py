@@ -165,14 +165,17 @@ def _from_table(native: Any) -> Values:
         import pandas as pd
 
         codes, names = (native.cat.codes, native.cat.categories) if native.dtype == "category" else pd.factorize(native)
-        return Labels(np.asarray(codes) + np.int32(1), [None, *names.tolist()])
+        codes, names = np.asarray(codes), names.tolist()
+        return Labels(codes, names) if codes.min(initial=0) >= 0 else Labels(codes + np.int32(1), [None, *names])
     if table.implementation.is_polars() and table.dtype in (nw.String, nw.Categorical, nw.Enum):
         import polars as pl
 
         if native.dtype == pl.String:
             native = native.cast(pl.Categorical(pl.Categories.random()))
-        names = native.drop_nulls().unique()
-        lookup = dict(zip(names.to_physical().to_list(), names.to_list(), strict=True))
+            lookup = dict(enumerate(native.dtype.categories.to_series().to_list()))
+        else:  # its categories may be shared with other columns, and many
+            names = native.drop_nulls().unique()
+            lookup = dict(zip(names.to_physical().to_list(), names.to_list(), strict=True))
         size = max(lookup, default=-1) + 1
         codes = native.to_physical().cast(pl.UInt32).fill_null(size).to_numpy()
         return Labels(codes, [lookup.get(code) for code in range(size + 1)])
@@ -194,17 +197,28 @@ def as_labels(column: Column) -> Labels:
         return Labels(codes, names.tolist())
     code_of: defaultdict[Any, int] = defaultdict(itertools.count().__next__)
     try:
-        codes = np.fromiter(map(code_of.__getitem__, column.tolist()), np.int32, len(column))
+        return Labels(_looked_up(code_of, column.astype(object, copy=False)), list(code_of))
     except TypeError:
         position = next(t for t, item in enumerate(column) if type(item).__hash__ is None or isinstance(item, tuple))
         raise StepError(f"{quote(column[position])} is not a single symbol", position) from None
-    return Labels(codes, list(code_of))
+
+
+def _looked_up(code_of: Mapping[Any, int], items: Array) -> Ints:
+    try:  # the quickest way to collect numbers, while they fit in a byte
+        return np.frombuffer(bytearray(map(code_of.__getitem__, items.flat)), np.uint8)
+    except ValueError:
+        return np.fromiter(map(code_of.__getitem__, items.flat), np.int32, len(items))
 
 
 def as_numbers(values: Values) -> Array:
     """A numeric array with a row for each step, and NaN for what is missing. A numeric one is not copied."""
     if isinstance(values, Frame):
-        columns = [as_numbers(values.column(name)) for name in values.names]
+        columns = []
+        for name in values.names:
+            try:
+                columns.append(as_numbers(values.column(name)))
+            except StepError as error:
+                raise error.in_column(name) from None
         return columns[0] if len(columns) == 1 else np.column_stack(columns)
     array = np.asarray(values)
     if array.dtype.kind in "biuf":

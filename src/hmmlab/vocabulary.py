@@ -36,10 +36,12 @@ class Vocabulary:
     def _checked(self, given: Any, count: int) -> tuple[Any, ...]:
         if isinstance(given, set | frozenset) or not hasattr(given, "__iter__"):
             raise InputError(f"{self.what}s must be a list of names, not {quote(given)}")
-        names = tuple(name.item() if isinstance(name, np.generic) else name for name in given)
+        names = tuple(given)
+        if unusual := not set(map(type, names)) <= {str, int}:
+            names = tuple(name.item() if isinstance(name, np.generic) else name for name in names)
         if len(names) != count:
             raise InputError(f"there are {len(names):,} names for {count:,} {self.what}s")
-        for name in names:
+        for name in names if unusual else ():
             if not isinstance(name, str | int | float) or (isinstance(name, float) and not math.isfinite(name)):
                 raise InputError(f"a {self.what} must be named by a string or a finite number, not {quote(name)}")
         if len(set(names)) < count:

@@ -9,12 +9,12 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import KINDS, random_problem
+from problems import KINDS, Problem, random_problem
 
 import hmmlab as hl
 from hmmlab import engine
 from hmmlab.engine import cuts
-from hmmlab.engine.cpu import job
+from hmmlab.engine.cpu import evidence, job, layouts, numbers
 
 seeds = st.integers(0, 2**32)
 lengths = st.sampled_from([1, 2, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 64, 65])
@@ -102,6 +102,36 @@ def test_wrong_guesses_at_seams_are_mended(short_pieces, monkeypatch, kind):
 @pytest.mark.parametrize("size", [2, 3, 8])
 def test_kernels_for_one_small_size_agree(size):
     check(random_problem(size, [300] * 60 + [77], size, "plain"))
+
+
+@pytest.mark.parametrize(("size", "diagonals"), [(32, [0, 1]), (47, [-1, 0, 1]), (69, [0, 1, 20, -33]), (80, [3])])
+@pytest.mark.parametrize("kind", ["plain", "zeros", "tiny"])
+def test_diagonals_are_as_exact_as_log_space(size, diagonals, kind):
+    problem, rng = random_problem(size, [70, 1, 33], size, kind), np.random.default_rng(0)
+    moves = sum(np.roll(np.diag(rng.random(size)), offset, axis=1) for offset in diagonals)
+    problem = problem._replace(transitions=moves / moves.sum(axis=1, keepdims=True), end=None)
+    assert layouts.choose(inputs(problem)[0], numbers.Real, 1) is layouts.Banded
+    check(problem)
+
+
+def test_states_that_cannot_be_reached_need_no_exponent(monkeypatch):
+    problem = random_problem(12, [50] * 9, 0, "plain")
+    moves = problem.transitions * (np.arange(12) > 2)
+    monkeypatch.setattr(layouts, "Wide", None)
+    check(problem._replace(transitions=moves / moves.sum(axis=1, keepdims=True), end=None))
+
+
+@pytest.mark.parametrize("faint", [1e-20, 1e-100, 1e-134, 1e-136, 1e-200, 1e-305])
+def test_a_state_that_fades_is_not_taken_for_a_zero(faint):
+    logs = oracles.log(np.array([[1, faint, 1], [0, 1, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]]))
+    rows = np.array([0] * 20 + [1], np.uint8)  # only state 1 can explain the last step
+    check(Problem(np.array([0.5, 0.5, 0]), np.eye(3), None, logs, rows, np.array([0, len(rows)])))
+
+
+def test_the_vector_exponential_is_right_to_the_last_bits():
+    logs = np.linspace(-0.7, 0, 10_001)[:, None]
+    table = evidence.table_rows(engine.Table(np.arange(len(logs)), logs), numbers.Real)[0]
+    assert_allclose(table, np.exp(logs), rtol=5e-16)
 
 
 @pytest.mark.parametrize("kind", ["plain", "sticky", "tiny", "left-to-right"])

@@ -12,14 +12,15 @@ from hmmlab.columns import Values, as_numbers, listing
 from hmmlab.emissions.estimates import Rules
 from hmmlab.emissions.marginals import Marginals
 from hmmlab.engine.inputs import Computed, Evidence, Statistics, Table, Tabulated
-from hmmlab.engine.recode import FEW
+from hmmlab.engine.recode import FEW, all_finite
 from hmmlab.engine.tensors import Tensor, as_floats, is_tensor
+from hmmlab.engine.threads import spread
 from hmmlab.errors import InputError, StepError
 
 FAMILIES: dict[str, type["Family"]] = {}
 """Every family that has been defined, by name."""
 
-_CHUNK = 2**16  # rows checked at a time
+_CHUNK = 2**16  # rows checked at a time: a whole table of distinct ones
 
 
 class Encoded(NamedTuple):
@@ -143,7 +144,7 @@ class Family(ABC):
 
     def invalid(self, x: Array) -> tuple[Bools, str]:
         """The entries that cannot be observed in any state, and what they should be. NaN is allowed."""
-        return cast(Tensor, x).isinf() if is_tensor(x) else np.isinf(x), "a finite number"
+        return cast(Tensor, x).isinf() if is_tensor(x) else np.isinf(x[:0] if all_finite(x) else x), "a finite number"
 
     def encode(self, values: Values, unknown: str = "error") -> Encoded:
         x = as_numbers(values)
@@ -157,13 +158,17 @@ class Family(ABC):
                 f"but the data has the shape {x.shape}{advice}"
             )
         encoded = self.tabulate(x.reshape(len(x), *self.shape))
-        for first in range(0, len(encoded.values), _CHUNK):
+
+        def check(first: int) -> None:
             chunk = encoded.values[first : first + _CHUNK]
             bad, should_be = self.invalid(chunk)
             if bad.any():
-                row = first + int(np.argwhere(bad)[0, 0])
-                position = row if encoded.rows is None else int((encoded.rows == row).argmax())
-                raise StepError(f"{chunk[bad][0]:g} is not {should_be}", position)
+                rows = np.asarray(bad.reshape(len(bad), -1).any(axis=1))
+                position = int(rows.argmax() if encoded.rows is None else rows[encoded.rows].argmax())
+                row = position if encoded.rows is None else encoded.rows[position]
+                raise StepError(f"{chunk[row][bad[row]][0]:g} is not {should_be}", first + position)
+
+        spread(check, range(0, len(encoded.values), _CHUNK))
         return encoded
 
     def encode_tensor(self, x: Tensor) -> Encoded | None:
@@ -248,10 +253,9 @@ class Family(ABC):
 
     def missing(self, x: Array) -> Bools:
         """The observations that say nothing."""
-        gaps = np.isnan(as_matrix(x))
-        if not gaps.any():  # far quicker than a test of each short row
+        if all_finite(x):  # far quicker than a test of each short row
             return np.zeros(len(x), np.bool_)
-        return np.asarray(gaps.all(axis=1)) if self.GAPS else ~complete(x)
+        return np.asarray(np.isnan(as_matrix(x)).all(axis=1)) if self.GAPS else ~complete(x)
 
     def structural(self) -> dict[str, Bools]:
         """The entries that no fit from this family changes, such as probabilities of zero."""

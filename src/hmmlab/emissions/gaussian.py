@@ -1,5 +1,6 @@
 """Normally distributed numbers or vectors."""
 
+import functools
 import importlib
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -21,6 +22,7 @@ from hmmlab.engine.tensors import host, is_tensor
 from hmmlab.errors import InputError
 
 _NUMBERS = (float, int, np.floating, np.integer)
+_imported = functools.cache(importlib.import_module)
 
 
 class Gaussian(Family):
@@ -253,7 +255,7 @@ def checked_spreads(
 
 def _kernels(x: Array) -> Any:
     """The `quadratic` module of the device that x is on."""
-    return importlib.import_module(f"hmmlab.engine.{'cuda' if is_tensor(x) else 'cpu'}.quadratic")
+    return _imported(f"hmmlab.engine.{'cuda' if is_tensor(x) else 'cpu'}.quadratic")
 
 
 def _whitening(spreads: Floats) -> tuple[Floats, Floats]:

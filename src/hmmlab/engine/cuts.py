@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from hmmlab.arrays import Bools, Floats, Ints
-from hmmlab.engine.compiler import jit
+from hmmlab.engine.compiler import inline, jit
 from hmmlab.engine.inputs import Chain
 
 SHORTEST_CUT = 512  # steps
@@ -118,35 +118,71 @@ def divide(job: Job, offsets: Ints, without: Ints | None = None) -> Iterator[Par
     if total >= job.chains * size:  # a whole number of rounds of all the lanes
         size = math.ceil(total / (job.chains * math.ceil(total / (job.chains * size))))
     long = length > size + 1
-    if not long.all():
+    if np.count_nonzero(long) < len(long):
         yield Part(whole(begin[~long], length[~long]), sequences[~long])
-    if long.any():
-        pieces, owners = _cut(begin[long], length[long], size)
+        begin, length, sequences = begin[long], length[long], sequences[long]
+    if len(length):
         # A warm-up that is short beside the pieces costs next to nothing, and a failed seam does.
-        yield Part(pieces, sequences[long][owners], True, warm_up and max(warm_up, size // 32))
+        yield Part(*_cut(begin, length, sequences, size), True, warm_up and max(warm_up, size // 32))
 
 
-def _cut(begin: Ints, length: Ints, size: int) -> tuple[Pieces, Ints]:
-    """Each sequence in equal pieces of at most `size` transitions, and each piece's sequence."""
-    counts = -(-(length - 1) // size)
-    owners = np.repeat(np.arange(len(counts)), counts)
-    rank = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
-    moves, counts = (length - 1)[owners], counts[owners]
-    first, last = rank * moves // counts, (rank + 1) * moves // counts
-    return Pieces(begin[owners] + first, last - first + 1, rank == 0, rank == counts - 1), owners
+# After a kernel has run, each of NumPy's functions takes some 20 microseconds to come back into the cache,
+# so the bookkeeping that every call needs is in a few plain loops.
 
 
-def _normalised(logs: Floats) -> tuple[Floats, Floats]:
-    """Rows with a maximum of zero, and what was taken off. Impossible rows stay -inf."""
-    top = logs.max(axis=-1)
-    return logs - np.where(top > -np.inf, top, 0)[..., None], top
+def _cut(begin: Ints, length: Ints, sequences: Ints, size: int) -> tuple[Pieces, Ints]:
+    """Each sequence in nearly equal pieces of at most `size` transitions, and each piece's sequence."""
+    room = int(length.sum()) // size + len(length)
+    numbers, flags = np.empty((3, room), np.int64), np.empty((2, room), np.bool_)
+    count = _fill_cuts(begin, length, sequences, size, numbers, flags)
+    return Pieces(*numbers[:2, :count], *flags[:, :count]), numbers[2, :count]
 
 
-def _gaps(a: Floats, b: Floats) -> Floats:
-    """The largest relative difference between two normalised vectors, beyond the rounding of their logs."""
-    with np.errstate(invalid="ignore"):
-        gaps = np.abs(a - b) - 1e-15 * np.abs(np.maximum(a, b))
-    return np.asarray(np.where(a == b, 0, gaps).max(axis=1))
+@jit
+def _fill_cuts(begin: Ints, length: Ints, sequences: Ints, size: int, numbers: Ints, flags: Bools) -> int:
+    n = 0
+    for i in range(len(begin)):
+        first, moves = begin[i], length[i] - 1
+        for left in range((moves + size - 1) // size, 0, -1):
+            own = (moves + left - 1) // left  # the longer pieces come first, as the lanes want them
+            numbers[0, n], numbers[1, n], numbers[2, n] = first, own + 1, sequences[i]
+            flags[0, n], flags[1, n] = first == begin[i], left == 1
+            first, moves, n = first + own, moves - own, n + 1
+    return n
+
+
+@inline
+def _top(rows: Floats, i: int) -> float:
+    top = -np.inf
+    for j in range(rows.shape[1]):
+        top = max(top, rows[i, j])
+    return top
+
+
+@jit
+def _put(rows: Floats, ids: Ints, out: Floats) -> None:
+    """out[ids] = the rows, each with a maximum of zero. Impossible rows stay -inf."""
+    for n in range(len(ids)):
+        top = _top(rows, n)
+        for j in range(rows.shape[1]):
+            out[ids[n], j] = rows[n, j] - top if top > -np.inf else top
+
+
+@jit
+def _gaps(arrived: Floats, guessed: Floats, ids: Ints, step: int, out: Floats) -> float:
+    """The largest relative difference between arrived[ids - step] and guessed[ids]: for each, and of all.
+
+    The rows are logarithms, up to a constant, and their rounding is no difference. Nor is an impossible arrival.
+    """
+    worst = 0.0
+    for n, i in enumerate(ids):
+        top, other, out[n] = _top(arrived, i - step), _top(guessed, i), 0.0
+        for j in range(arrived.shape[1] if top > -np.inf else 0):
+            a, b = arrived[i - step, j] - top, guessed[i, j] - (other if other > -np.inf else 0.0)
+            if a != b:
+                out[n] = max(out[n], abs(a - b) + 1e-15 * max(a, b))
+        worst = max(worst, out[n])
+    return worst
 
 
 def _exits(job: Job, pieces: Pieces, entries: Floats, reverse: bool) -> Seams:
@@ -158,17 +194,17 @@ def _exits(job: Job, pieces: Pieces, entries: Floats, reverse: bool) -> Seams:
 
 def _guesses(job: Job, begin: Ints, length: Ints, reverse: bool = False) -> Floats:
     """Where runs from a flat vector arrive."""
-    return _normalised(_exits(job, whole(begin, length), np.zeros((1, job.size)), reverse).exits)[0]
+    return np.asarray(_exits(job, whole(begin, length), np.zeros((1, job.size)), reverse).exits)
 
 
 def _forgetting(job: Job, begin: int, length: int, most: float) -> int | None:
     """The steps after which a guess should have met the true vector, judged at four places of a sequence."""
-    places = begin + np.arange(1, 5).repeat(2) * ((length - 1) // 4)
+    places = np.array([begin + i * ((length - 1) // 4) for i in range(1, 5)] * 2)
     steps = max(FIRST_WARM_UP, min(CACHED // 32 // job.size, most // 4))  # with few states, a longer trial is free
     while steps <= most:
-        lengths = np.array([steps, 2 * steps] * 4)
-        guesses = _guesses(job, places - lengths, lengths + 1)
-        gap = _gaps(guesses[0::2], guesses[1::2]).max()
+        moves = np.array([2 * steps] * 4 + [steps] * 4)
+        guesses = _guesses(job, places - moves, moves + 1)
+        gap = _gaps(guesses, guesses, np.arange(4), -4, np.empty(4))
         if gap < 1e-4:  # it shrinks geometrically; aim far below SEAM, as other places forget more slowly
             return int(steps * math.log(1e-22) / math.log(max(gap, 1e-14)))
         steps *= 3
@@ -209,8 +245,13 @@ class Direction:
         if not part.cut:
             self.entries, self.exits, self.scales = first[None], NO_ROWS, _NO_SCALES
             return
-        self.entries, self.exits, self.scales = np.tile(first, (count, 1)), np.empty((count, job.size)), np.empty(count)
-        self.joined = np.flatnonzero(~self.pieces.opens)
+        self.entries, self.exits, self.scales = (
+            np.empty((count, job.size)),
+            np.empty((count, job.size)),
+            np.empty(count),
+        )
+        self.entries[:] = first
+        self.joined = (~self.pieces.opens).nonzero()[0]
         """The pieces that carry on from another."""
         self.certain = part.warm_up is None
         if part.warm_up is not None:
@@ -234,9 +275,8 @@ class Direction:
         before = self.joined - self.step
         begin, length = self.pieces.begin[before], self.pieces.length[before]
         run = np.minimum(length, steps + 1)
-        self.entries[self.joined] = _guesses(
-            self.job, begin if self.reverse else begin + length - run, run, self.reverse
-        )
+        first = begin if self.reverse else begin + length - run
+        _put(_guesses(self.job, first, run, self.reverse), self.joined, self.entries)
 
     def _transfer_pays(self) -> bool:
         return bool(self.job.size * len(self.entries) <= self.job.transfer * np.bincount(self.part.sequences).max())
@@ -247,7 +287,8 @@ class Direction:
         units = np.tile(np.where(np.eye(size), 0.0, -np.inf), (len(before), 1))
         runs = whole(self.pieces.begin[before].repeat(size), self.pieces.length[before].repeat(size))
         seams = _exits(self.job, runs, units, self.reverse)
-        scales = _normalised(seams.scales.reshape(-1, size))[0]
+        scales = seams.scales.reshape(-1, size)
+        _put(scales, np.arange(len(scales)), scales)
         matrices = seams.exits.reshape(-1, size, size) + scales[:, :, None]
         _chain_together(self.entries, matrices, self.joined, self.step, self.job.maximising)
         self.certain = True
@@ -259,15 +300,16 @@ class Direction:
             yield ids
 
     def _carry(self, ids: Ints) -> None:
-        self.entries[ids] = _normalised(self.exits[ids - self.step])[0]
+        _put(self.exits[ids - self.step], ids, self.entries)
 
     def _broken(self, ids: Ints) -> Bools:
-        arrived, top = _normalised(self.exits[ids - self.step])
-        return np.asarray((_gaps(arrived, self.entries[ids]) > SEAM) & (top > -np.inf))  # impossible either way
+        gaps = np.empty(len(ids))
+        _gaps(self.exits, self.entries, ids, self.step, gaps)
+        return gaps > SEAM
 
     def mend(self, rerun: Callable[[Ints], None] | None = None) -> Bools:
         """After a run of all pieces, rerun those whose guess was wrong. Returns which they were."""
-        if not self.part.cut or self.certain:
+        if not self.part.cut or self.certain or not np.count_nonzero(self._broken(self.joined)):
             return np.zeros(len(self.part.sequences), np.bool_)
         run = rerun or functools.partial(self.job.sweep, self.pieces, self.seams(), reverse=self.reverse)
 
@@ -320,7 +362,7 @@ def empty_totals(chain: Chain, offsets: Ints) -> Floats:
 def add_up(part: Part, shares: Floats, totals: Floats) -> None:
     """Write each sequence's sum of its pieces' shares."""
     if part.cut:
-        firsts = np.flatnonzero(part.pieces.opens)
+        firsts = part.pieces.opens.nonzero()[0]
         totals[part.sequences[firsts]] = np.add.reduceat(shares, firsts)
     else:
         totals[part.sequences] = shares

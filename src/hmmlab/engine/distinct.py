@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hmmlab.arrays import Array, Floats, Ints
+from hmmlab.arrays import Array, Bools, Floats, Ints
 from hmmlab.engine.compiler import jit
-from hmmlab.engine.recode import index_type
+from hmmlab.engine.recode import index_type, recode
 from hmmlab.engine.threads import spread
 
 _CHUNK = 2**18  # rows
@@ -38,47 +38,52 @@ def _number(rows: Array, multipliers: Floats, slots: Ints, firsts: Ints, out: In
 
 
 @jit
-def _number_small(values: Ints, slots: Ints, firsts: Ints, out: Ints) -> int:
-    """`_number` for whole numbers that index `slots` themselves."""
-    count = 0
-    for t in range(len(values)):
-        slot = np.uint64(values[t])
-        if slots[slot] < 0:
-            if count == len(firsts):
-                return -1
-            slots[slot], firsts[count] = count, t
-            count += 1
-        out[t] = slots[slot]
-    return count
+def _mark(values: Ints, low: int, seen: Bools) -> None:
+    for value in values:
+        seen[np.uint64(np.int64(value) - low)] = True
 
 
-def _distinct(rows: Array, most: int, out: Ints) -> Array | None:
-    firsts = np.empty(most, np.int32)
-    if rows.shape[1] == 1 and rows.dtype.kind in "iu" and rows.min() >= 0 and (top := int(rows.max())) < _MOST:
-        count = _number_small(rows.ravel(), np.full(top + 1, -1, np.int32), firsts, out)
-    else:
-        slots = np.full(4 << most.bit_length(), -1, np.int32)
+def _whole_numbers(values: Ints, most: int) -> tuple[Array, Ints] | None:
+    """A range of whole numbers needs no hashing."""
+    low, high = int(values.min()), int(values.max())
+    if high - low >= most or high >= 2**62:
+        return None
+    seen = np.zeros(high - low + 1, np.bool_)
+    _mark(values, low, seen)
+    table = seen.nonzero()[0]
+    lookup = np.full(len(seen) + 2, len(table), index_type(len(table)))
+    lookup[table] = np.arange(len(table))
+    return table + low, recode(values, low, lookup)[0]
+
+
+def _hashed(rows: Array, most: int) -> tuple[Array, Ints] | None:
+    """Each chunk is numbered by itself, and then their tables are."""
+
+    def number(rows: Array, out: Ints) -> Array | None:
+        firsts, slots = np.empty(most, np.int32), np.full(4 << most.bit_length(), -1, np.int32)
         count = _number(rows, np.sqrt(np.arange(rows.shape[1]) + np.pi), slots, firsts, out)
-    return None if count < 0 else rows[firsts[:count]]
+        return None if count < 0 else rows[firsts[:count]]
 
-
-def distinct(values: Array, steps: int) -> tuple[Floats, Ints] | None:
-    """The distinct rows in order of appearance, and each row's number; None if too many for so many steps."""
-    rows, most = values.reshape(len(values), -1), min(steps // 4, _MOST)
-    numbers = np.empty(len(rows), np.int32)
+    numbers, kind = np.empty(len(rows), np.int32), rows.dtype if rows.dtype in (np.uint8, np.int64) else np.float64
     chunks = [slice(first, first + _CHUNK) for first in range(0, len(rows), _CHUNK)]
-    kind = rows.dtype if rows.dtype in (np.uint8, np.int64) else np.float64
-    parts = spread(lambda at: _distinct(np.ascontiguousarray(rows[at], kind), most, numbers[at]), chunks)
+    parts = spread(lambda at: number(np.ascontiguousarray(rows[at], kind), numbers[at]), chunks)
     tables = [part for part in parts if part is not None]
-    if len(tables) < len(parts):
-        return None
-    if len(tables) == 1:
-        return tables[0].astype(np.float64).reshape(-1, *values.shape[1:]), numbers.astype(index_type(len(tables[0])))
     renumber = np.empty(sum(map(len, tables)), np.int32)
-    table = _distinct(np.concatenate(tables), most, renumber)
-    if table is None:
+    if len(tables) < len(parts) or (table := number(np.concatenate(tables), renumber)) is None:
         return None
+    if table.shape[1] == 1:  # the same table whether the numbers came as integers or as floats
+        order = table[:, 0].argsort()
+        table, renumber = table[order], order.argsort().astype(np.int32)[renumber]
     out, lookups = np.empty(len(rows), index_type(len(table))), np.split(renumber, np.cumsum([len(t) for t in tables]))
     for at, lookup in zip(chunks, lookups, strict=False):
         lookup.astype(out.dtype).take(numbers[at], out=out[at], mode="clip")
-    return table.astype(np.float64).reshape(-1, *values.shape[1:]), out
+    return table, out
+
+
+def distinct(values: Array, steps: int) -> tuple[Floats, Ints] | None:
+    """The distinct rows, and each row's number among them; None if too many for so many steps."""
+    rows, most = values.reshape(len(values), -1), min(steps // 4, _MOST)
+    rows = rows.view(np.uint8) if rows.dtype.kind == "b" else rows
+    whole = rows.shape[1] == 1 and rows.dtype.kind in "iu" and rows.dtype.isnative
+    found = (whole and _whole_numbers(rows.ravel(), most)) or _hashed(rows, most)
+    return None if found is None else (found[0].astype(np.float64).reshape(-1, *values.shape[1:]), found[1])

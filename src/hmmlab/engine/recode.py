@@ -1,4 +1,4 @@
-"""Numbers to rows of a table, checked, in one threaded pass."""
+"""A caller's numbers, checked in one pass: as rows of a table, or as finite."""
 
 import numpy as np
 
@@ -14,6 +14,15 @@ def index_type(rows: int) -> type[np.uint8] | type[np.int32]:
     return np.uint8 if rows <= 255 else np.int32
 
 
+def all_finite(values: Array) -> bool:
+    """Whether no number is NaN or infinite."""
+    if values.dtype != np.float64 or values.size < 8 * FEW or not values.flags.c_contiguous:
+        return values.dtype.kind != "f" or bool(np.isfinite(values).all())
+    from hmmlab.engine.cpu.scans import finite
+
+    return finite(None, values.ravel())
+
+
 def _look_up(values: Array, low: int, lookup: Ints, out: Ints) -> int:
     last, top = np.uint64(len(lookup) - 2), lookup[-1]
     for t in range(len(values)):
@@ -27,16 +36,6 @@ def _look_up(values: Array, low: int, lookup: Ints, out: Ints) -> int:
     return int(top)
 
 
-def _subtract(values: Array, low: int, last: int, out: Ints) -> int:
-    """`_look_up` for a table that counts 0, 1, ..., last - 1: this loop vectorises. Negative if one is outside."""
-    outside = np.int64(0)
-    for t in range(len(values)):
-        place = np.int64(values[t]) - low
-        outside |= place | (last - 1 - place)
-        out[t] = place
-    return int(outside)
-
-
 def recode(values: Array, low: int, lookup: Ints) -> tuple[Ints, int]:
     """lookup[value - low] for each value, and a number that equals lookup[-2], the largest, if any result does.
 
@@ -47,13 +46,14 @@ def recode(values: Array, low: int, lookup: Ints) -> tuple[Ints, int]:
         out = lookup.take(np.minimum(places, len(lookup) - 2).view(np.int64))
         return out, int(out.max(initial=0))
     from hmmlab.engine.compiler import jit
+    from hmmlab.engine.cpu.scans import subtract
 
     out, last = np.empty(len(values), lookup.dtype), len(lookup) - 2
     consecutive = values.dtype.kind in "iu" and last < len(values) and np.array_equal(lookup[:last], np.arange(last))
 
     def convert(at: slice) -> int:
         chunk = np.ascontiguousarray(values[at], values.dtype.newbyteorder("="))
-        if consecutive and jit(_subtract)(chunk, low, last, out[at]) >= 0:
+        if consecutive and subtract(chunk, low, last, out[at]):
             return 0
         return jit(_look_up)(chunk, low, lookup, out[at])
 

@@ -13,8 +13,8 @@ from hmmlab.engine.cpu.forward import AHEAD, NORMALISER, RESCALE, Forward
 from hmmlab.engine.cpu.group import Block, Group, Variant
 from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.operators import Moves, Pairs
-from hmmlab.engine.cpu.rows import scatter
-from hmmlab.engine.cpu.vectors import Buffer, Value, loop, splat, when, where
+from hmmlab.engine.cpu.states import Span
+from hmmlab.engine.cpu.vectors import Buffer, Value, leave, loop, splat, when, where
 from hmmlab.engine.cuts import Pieces, Seams
 
 
@@ -28,23 +28,24 @@ class Backward:
         group, beta, ahead = self.group, self.beta, self.ahead
         self.forward.run()
         one = group.number.of(splat(1.0, group.width))
-        for j in beta.states():
-            beta[j] = ahead[j] = one
+        for span in beta.spans():
+            beta[span] = ahead[span] = one
         for back in loop(group.steps):
             t = group.steps - 1 - back
             with group.ending(t) as ending:
-                for j in beta.states():
-                    beta[j] = self.forward.closing[j].masked(ending, beta[j])
+                for span in beta.spans():
+                    beta[span] = self.forward.closing[span].masked(ending, beta[span])
             normaliser = self.forward.alpha(t).dot(beta)
             normaliser.require(NORMALISER, t <= group.last)
             yield t, one / normaliser
             with when((t % RESCALE).equals(0)):
-                group.number.rescale(beta)
-            with when(t > 0):
-                for j, evidence in group.evidence(t):
-                    ahead[j] = beta[j] * evidence
-                self.operator.advance(ahead, beta)
-        group.write(self.exits, beta, group.real)
+                beta.rescale()
+            leave(t.equals(0))
+            for j, evidence in group.evidence(t):
+                ahead[j] = beta[j] * evidence
+            self.operator.advance(ahead, beta)
+        with when(self.exits.length > 0):
+            group.write(self.exits, beta, group.real)
 
 
 def _passes(
@@ -93,7 +94,7 @@ def expected_counts(
         for t, unweighted in backward.steps():
             alpha, share = backward.forward.alpha(t), (unweighted * weight).masked(t < group.owned)
 
-            def gamma(j: Value) -> Value:
+            def gamma(j: Value | Span) -> Value:
                 value: Value = (alpha[j] * share * backward.beta[j]).plain()
                 return value
 
@@ -102,13 +103,13 @@ def expected_counts(
                     tally.ends.row(row)[j] += where(lanes, gamma(j), 0.0).sum()
 
             group.prefetch(t - AHEAD, group.shaped(tally.rows))
-            scatter([group.shaped(tally.rows).row(row) for row in group.rows(t)], group.size, gamma, add=True)
+            group.scatter([group.shaped(tally.rows).row(row) for row in group.rows(t)], gamma, add=True)
             with when(t.equals(0), rarely=True):
                 add_to_end(0, group.field(pieces.opens) > 0)
             with group.ending(t) as ending:
                 add_to_end(1, ending)
             moving = share.masked(t < group.last)
-            for j in before.states():
+            for j in before.spans():
                 before[j] = alpha[j] * moving
             backward.operator.add_pairs(before, backward.ahead)
     backward.operator.close_pairs()

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from hmmlab.arrays import log
+from hmmlab.arrays import aligned_copy, log
 from hmmlab.engine.compiler import features
-from hmmlab.engine.cpu.numbers import Best, Number, Real, Vector
-from hmmlab.engine.cpu.operators import LANES, NO_MOVES, Moves, Operator, Pairs, argmax
+from hmmlab.engine.cpu.numbers import Best, Number, Real
+from hmmlab.engine.cpu.operators import LANES, NO_MOVES, Moves, Operator, Pairs, argmax, first_best
 from hmmlab.engine.cpu.rows import gather
+from hmmlab.engine.cpu.states import Vector
 from hmmlab.engine.cpu.vectors import (
+    INT,
     INT32,
     Size,
     Value,
@@ -20,6 +22,7 @@ from hmmlab.engine.cpu.vectors import (
     blocks,
     loop,
     minimum,
+    multiply_add,
     scratch,
     splat,
     when,
@@ -29,6 +32,8 @@ from hmmlab.engine.inputs import Chain
 
 REGISTER = 8 if "+avx512f" in features() else 4 if "+avx," in features() + "," else 2  # floats in one
 TILE = REGISTER  # vectors of LANES that a tile accumulates: eight registers, which hide the latency of FMA
+# On AMD's processors, a sum and a maximum compete for two units, while the two that multiply and add stand idle.
+SHARED_ADDERS = "+sse4a" in features() and "+fma," in features() + ","
 BAND = 64  # states whose pending vectors stay in the second-level cache
 PENDING = 256  # pair posteriors that the dense operator collects before it multiplies them out
 
@@ -42,7 +47,7 @@ class Dense(Operator[Any]):
         matrix = number.stored(chain.dense.T if reverse else chain.dense)[..., 0]
         if size % across:  # copies of the last column fill the last tile, and pass the guard when it does
             matrix = matrix.take(np.arange(size + -size % across), axis=1, mode="clip")
-        moves = NO_MOVES._replace(panels=np.ascontiguousarray(matrix.reshape(size, -1, across).swapaxes(0, 1)))
+        moves = NO_MOVES._replace(panels=aligned_copy(matrix.reshape(size, -1, across).swapaxes(0, 1)))
         if number is Best:
             return moves._replace(weights=matrix[:, :size].T.copy(), logs=log(chain.dense.T).ravel())
         return moves
@@ -62,11 +67,17 @@ class Dense(Operator[Any]):
                 entry = vector[i]
                 for k, total in enumerate(totals):
                     move = number(panel.row(i).load((first % TILE + k) * across, across))
-                    total.value = (entry * move + number(total.value)).value
+                    total.value = (self._times(entry, move) + number(total.value)).value
             for k, total in enumerate(totals):
                 result.space[(first + k) * LANES] = total.value
                 lowest.value = minimum(lowest.value, total.value)
         return lowest.value
+
+    def _times(self, entry: Any, move: Any) -> Any:
+        if self.number is not Best or not SHARED_ADDERS:
+            return entry * move
+        one = (self.moves.panels.length > 0).resized(INT).floating()  # which LLVM must not see through
+        return Best(multiply_add(entry.value, one, move.value))
 
     def _sources(self, vector: Vector[Any], first: Value, totals: list[Variable]) -> Iterator[Value]:
         """The states that can add to a tile's totals."""
@@ -119,8 +130,11 @@ class Dense(Operator[Any]):
                 )
 
             return argmax(((i, scores[i] * move(i)) for i in scores.states()), self.width)
-        moves = gather([table.row(states[lane]) for lane in range(self.width)], Best, self.size)
-        return argmax(((i, scores[i] * move) for i, move in moves), self.width)
+        if scores.across:
+            moves = Vector(Best, self.size, 1, table.row(states))
+            return first_best(scores, lambda i: scores[i] * moves[i], states)
+        column = gather([table.row(states[lane]) for lane in range(self.width)], Best, self.size)
+        return argmax(((i, scores[i] * move) for i, move in column), self.width)
 
     def log_move(self, i: Value, j: Value) -> Value:
         return self.moves.logs[j * self.size + i]
@@ -139,11 +153,6 @@ class Pruned(Dense):
         super().__init__(number, moves, size, width)
         self._levels, self._order = scratch(size, element=INT32), scratch(size, element=INT32)
         self._firsts = scratch(splat(self._LEVELS + 1), element=INT32)
-
-    @staticmethod
-    def width_for(chains: int, size: int) -> int:
-        """Chains differ in which states are in the running, so each goes alone."""
-        return 1
 
     @classmethod
     def arrange(cls, chain: Chain, number: type[Number], width: int, reverse: bool) -> Moves:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hmmlab.arrays import Array, Floats, Ints, spans
+from hmmlab.arrays import Array, Floats, Ints, aligned, frozen, spans
 from hmmlab.engine.cpu.group import Block
 from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import Best, Number, finite
@@ -15,8 +15,8 @@ from hmmlab.engine.cuts import Pieces
 from hmmlab.engine.inputs import Evidence, Table, Tabulated
 
 # Rows whose largest likelihood lies between this and 1 need no shift, which saves a load at each step.
-_UNSHIFTED = np.log(0.02)
-_SMALL = 4096  # entries of a table; with more, that is not worth finding out
+_UNSHIFTED = np.log(1e-3)
+_COUNTING = frozen(np.arange(2**16, dtype=np.int32))
 
 
 @Kernel
@@ -31,28 +31,29 @@ def _convert(number: type[Number], logs: Buffer, table: Buffer, shifts: Buffer) 
                 top.value = Best.from_log(top.value).value
             shifts[at] = top.value
         rows = [table.row(at + lane) for lane in range(LANES)]
-        for j, count in blocks(size, 4):
-            # As one long vector, the exponentials of four states overlap instead of waiting for each other.
+        for j, count in blocks(size, 2):
+            # As one long vector, the exponentials of two states overlap instead of waiting for each other.
             entries = number.from_log(join([logs.row(j + i).load(at, LANES) - top.value for i in range(count)]))
-            lanes = [range(i * LANES, (i + 1) * LANES) for i in range(count)]
-            cells = [shuffle(part, part, own) for own in lanes for part in entries.parts]
-            for i in range(0, len(cells), 2):
-                put(rows, j * number.PARTS + i, cells[i : i + 2])
+            for part, both in enumerate(entries.parts):
+                put(
+                    rows,
+                    part * size + j,
+                    [shuffle(both, both, range(i * LANES, (i + 1) * LANES)) for i in range(count)],
+                )
 
 
-def _rows(logs: Floats, number: type[Number], *, shift: bool) -> tuple[Floats, Floats, Floats]:
-    """The table, the shifts and the logs of a `Block`, from (rows, K) log-likelihoods."""
+def _rows(logs: Floats, number: type[Number], *, shift: bool) -> tuple[Floats, Floats, Floats] | None:
+    """The table, the shifts and the logs of a `Block`, from (rows, K) log-likelihoods, if they suit the arithmetic."""
     if len(logs) < LANES:
         logs = logs.take(np.arange(LANES), axis=0, mode="clip")
     by_state = np.ascontiguousarray(logs.T, dtype=np.float64)
-    table, shifts = np.empty((len(logs), len(by_state) * number.PARTS)), np.empty(len(logs) if shift else 0)
-    _convert(number, by_state, table, shifts)
-    return table, shifts, by_state
+    table, shifts = aligned(len(logs), len(by_state) * number.PARTS), np.empty(len(logs) if shift else 0)
+    return (table, shifts, by_state) if _convert(number, by_state, table, shifts) else None
 
 
 def table_rows(table: Table, number: type[Number]) -> Any:
     if number not in table.layouts:
-        shift = table.logs.size > _SMALL or not _UNSHIFTED <= (tops := table.logs.max(axis=1)).min() <= tops.max() <= 0
+        shift = not _UNSHIFTED <= (tops := table.logs.max(axis=1)).min() <= tops.max() <= 0
         table.layouts[number] = _rows(table.logs, number, shift=shift)
     return table.layouts[number]
 
@@ -68,18 +69,24 @@ class Source:
         else:
             lengths = pieces.length[ids]
             self.values = _take(evidence.values, self._firsts, lengths)
-            self._firsts, self._index = np.cumsum(lengths) - lengths, np.arange(len(self.values), dtype=np.int32)
+            self._firsts, self._index = lengths.cumsum() - lengths, _counting(len(self.values))
             self._logs = evidence.log_density(self.values)
 
-    def block(self, number: type[Number]) -> Block:
+    def block(self, number: type[Number]) -> Block | None:
         if isinstance(self._evidence, Tabulated):
-            return Block(self.ids, self._firsts, self._index, *table_rows(self._evidence.table, number))
-        return Block(self.ids, self._firsts, self._index, *_rows(self._logs, number, shift=True))
+            rows = table_rows(self._evidence.table, number)
+        else:
+            rows = _rows(self._logs, number, shift=True)
+        return rows and Block(self.ids, self._firsts, self._index, *rows)
+
+
+def _counting(count: int) -> Ints:
+    return _COUNTING[:count] if count <= len(_COUNTING) else np.arange(count, dtype=np.int32)
 
 
 def _take(values: Array, begins: Ints, lengths: Ints) -> Array:
     """Some stretches of rows, end to end."""
-    if (begins[1:] == begins[:-1] + lengths[:-1]).all():
+    if not np.count_nonzero(begins[1:] - begins[:-1] - lengths[:-1]):
         return values[begins[0] : begins[-1] + lengths[-1]]
     if lengths[-1] < 64:  # a slice costs as much as 64 indices
         return values.take(spans(begins, lengths), axis=0)

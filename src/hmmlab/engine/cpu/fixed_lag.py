@@ -68,7 +68,7 @@ def _fixed_lag(variant: Variant, back: Moves, alphas: Buffer, logs: Buffer, out:
                 ahead[j] = beta[j] * number(*parts)
             operator.advance(ahead, beta)
             with when(((lag - 1 - s) % RESCALE).equals(0)):
-                number.rescale(beta)
+                beta.rescale()
         for j, alpha in read(alphas, t):
             ahead[j] = alpha * beta[j]
         normaliser = ahead.sum()

@@ -10,10 +10,11 @@ from typing import Any, Generic
 
 from hmmlab.engine.cpu.group import Block, Group, Variant
 from hmmlab.engine.cpu.kernel import Kernel
-from hmmlab.engine.cpu.numbers import FLOOR, N, Vector
+from hmmlab.engine.cpu.numbers import FLOOR, N
 from hmmlab.engine.cpu.operators import Moves
 from hmmlab.engine.cpu.rows import put
-from hmmlab.engine.cpu.vectors import Buffer, Value, Variable, loop, scratch, splat, when, where
+from hmmlab.engine.cpu.states import Vector
+from hmmlab.engine.cpu.vectors import Buffer, Value, Variable, leave, loop, scratch, splat, when, where
 from hmmlab.engine.cuts import Pieces, Seams
 
 AHEAD = 4  # steps by which rows are fetched early
@@ -31,8 +32,7 @@ class Forward(Generic[N]):
 
     def alpha(self, t: Value) -> Vector[N]:
         """The vector of step t, which must be the latest unless all are kept."""
-        group = self.group
-        return self._latest if self._kept is None else Vector(group.number, group.size, group.width, self._kept.row(t))
+        return self._latest if self._kept is None else self.group.vector(self._kept.row(t))
 
     def steps(self) -> Iterator[Value]:
         """Advance the group from its entries, and yield each step while its vectors are at hand."""
@@ -42,22 +42,23 @@ class Forward(Generic[N]):
         scale, exit_scale, total = (Variable(0.0, group.width) for _ in range(3))
         for t in loop(group.steps):
             with when((t % RESCALE).equals(RESCALE - 1)):
-                scale.value += group.number.rescale(predicted)
+                scale.value += predicted.rescale()
+            with group.ending(t) as ending, when(seams.exits.length > 0):
+                exit_scale.value = where(
+                    ending, scale.value + group.write(seams.exits, predicted, ending), exit_scale.value
+                )
             group.prefetch(t + AHEAD)
-            alpha, before = self.alpha(t), scale.value
+            scale.value += group.shift(t)
+            alpha = self.alpha(t)
             for j, evidence in group.evidence(t):
                 alpha[j] = predicted[j] * evidence
-            scale.value += group.shift(t)
             yield t
             with group.ending(t) as ending:
                 likelihood = alpha.dot(self.closing)
                 likelihood.require(FLOOR, ending)
                 total.value = where(ending, scale.value + likelihood.log(), total.value)
-                with when(seams.exits.length > 0):
-                    exit_scale.value = where(ending, before + group.number.rescale(predicted), exit_scale.value)
-                    group.write(seams.exits, predicted, ending)
-            with when(t + 1 < group.steps):
-                self.operator.advance(alpha, predicted)
+            leave(t + 1 >= group.steps)
+            self.operator.advance(alpha, predicted)
         group.record(seams.totals, total.value)
         with when(seams.exits.length > 0):
             group.record(seams.scales, exit_scale.value)

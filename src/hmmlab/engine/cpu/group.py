@@ -7,9 +7,10 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, Generic, NamedTuple
 
-from hmmlab.engine.cpu.numbers import N, Number, Vector
+from hmmlab.engine.cpu.numbers import N, Number
 from hmmlab.engine.cpu.operators import Moves, Operator
-from hmmlab.engine.cpu.rows import columns, gather, scatter
+from hmmlab.engine.cpu.rows import gather, scatter
+from hmmlab.engine.cpu.states import Span, Vector
 from hmmlab.engine.cpu.vectors import (
     INT32,
     Buffer,
@@ -36,6 +37,7 @@ class Variant(NamedTuple):
     number: type[Number]
     operator: type[Operator[Any]]
     width: int
+    across: bool  # whether the one chain has states enough to fill the lanes
     size: int | None  # the number of states, where it is so small that vectors should live in registers
     dtype: str  # of `Block.rows`
     output: str
@@ -47,7 +49,7 @@ class Block(NamedTuple):
     ids: Any  # longest first
     firsts: Any
     rows: Any
-    table: Any  # (rows, K * parts), divided by exp(shifts)
+    table: Any  # (rows, parts * K), divided by exp(shifts)
     shifts: Any  # empty if all are zero
     logs: Any  # (K, rows), as the family gave them
 
@@ -66,9 +68,13 @@ class Group(Generic[N]):
         self._table = self.shaped(block.table, self.number.PARTS)
         self._rows = scratch(self.longest // 8 + 1, self.width, 8, element=INT32)
         self._sink = scratch(splat(self.size))
+        self._copy = Vector(self.number, splat(self.size), self.width, across=variant.across)
 
-    def vector(self) -> Vector[N]:
-        return Vector(self.number, self.size, self.width)
+    def vector(self, space: Buffer | None = None) -> Vector[N]:
+        return Vector(self.number, self.size, self.width, space, across=self.variant.across)
+
+    def spans(self) -> Iterator[Span]:
+        return self.vector(self._sink).spans()
 
     def operator(self, moves: Moves) -> Operator[N]:
         return self.variant.operator(self.number, moves, self.size, self.width)
@@ -129,9 +135,12 @@ class Group(Generic[N]):
         """Each lane's row of the evidence table at step t."""
         return [self._rows.row(t // 8).row(lane)[t % 8] for lane in range(self.width)]
 
-    def evidence(self, t: Value) -> Iterator[tuple[Value, N]]:
-        """Each state and its likelihood of step t's observation, up to `shift`."""
-        return gather([self._table.row(row) for row in self.rows(t)], self.number, self.size)
+    def evidence(self, t: Value) -> Iterator[tuple[Value | Span, N]]:
+        """The states and their likelihoods of step t's observation, up to `shift`."""
+        rows = [self._table.row(row) for row in self.rows(t)]
+        if self.variant.across:
+            return ((j, self.vector(rows[0])[j]) for j in self.spans())
+        return gather(rows, self.number, self.size)
 
     def prefetch(self, t: Value, *others: Buffer) -> None:
         """With many symbols, fetch step t's rows of the evidence table, and of others like it, in good time."""
@@ -162,17 +171,21 @@ class Group(Generic[N]):
     def read(self, logs: Buffer, vector: Vector[N]) -> None:
         """Fill a vector from each piece's row of logarithms, or from the one row that they share."""
         rows = [logs.row(minimum(i, logs.length - 1)) for i in self.ids]
-        for j in vector.states():
-            vector[j] = self.number.from_log(*columns(rows, j, 1))
+        for j in vector.spans():
+            vector[j] = self.number.from_log(join([row.load(*j) for row in rows]))
 
-    def write(self, logs: Buffer, vector: Vector[N], lanes: Value) -> None:
-        """Write a vector's logarithms to the rows of the pieces in some lanes, if there are rows."""
-        with when(logs.length > 0):
-            rows = [logs.row(i).unless(~lanes[lane], self._sink) for lane, i in enumerate(self.ids)]
-            for j in loop(splat(self.size)):
-                value = vector[j].log()
-                for lane, row in enumerate(rows):
-                    row[j] = value[lane]
+    def write(self, logs: Buffer, vector: Vector[N], lanes: Value) -> Value:
+        """Write a vector, rescaled, as logarithms to the rows of the pieces in some lanes. Returns the scale's log."""
+        copy = self._copy  # a run-time loop over the vector itself would keep it out of the registers
+        for j in vector.spans():
+            copy[j] = vector[j]
+        scale = copy.rescale()
+        rows = [logs.row(i).unless(~lanes[lane], self._sink) for lane, i in enumerate(self.ids)]
+        for j in copy.spans():
+            value = copy[j].log()
+            for lane, row in enumerate(rows):
+                row[j.first] = value if self.width == 1 else value[lane]
+        return scale
 
     def places(self, table: Buffer, t: Value) -> list[Buffer]:
         """Each lane's row for step t in a table of all steps; a sink where it does not own the step."""
@@ -182,4 +195,11 @@ class Group(Generic[N]):
 
     def emit(self, table: Buffer, t: Value, entry: Any) -> None:
         """Write step t's row of a (T, K) result."""
-        scatter(self.places(self.shaped(table), t), self.size, entry)
+        self.scatter(self.places(self.shaped(table), t), entry)
+
+    def scatter(self, rows: list[Buffer], entry: Any, *, add: bool = False) -> None:
+        """Write `entry` of every state to each lane's row, or add it."""
+        if not self.variant.across:
+            return scatter(rows, self.size, entry, add=add)
+        for j in self.spans():
+            rows[0][j.first] = rows[0].load(*j) + entry(j) if add else entry(j)

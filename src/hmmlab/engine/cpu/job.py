@@ -3,6 +3,7 @@
 Every split depends on the data alone, never on the number of threads, and so does every sum.
 """
 
+import bisect
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -15,12 +16,12 @@ from hmmlab.engine.cpu.dense import Dense
 from hmmlab.engine.cpu.evidence import Source
 from hmmlab.engine.cpu.forward import forward
 from hmmlab.engine.cpu.group import Block, Variant
-from hmmlab.engine.cpu.layouts import choose, moves_of
-from hmmlab.engine.cpu.numbers import Best, Number, Real, Wide
+from hmmlab.engine.cpu.layouts import arithmetics, choose, moves_of, variant_for, width_for
+from hmmlab.engine.cpu.numbers import Best, Number, Real
 from hmmlab.engine.cpu.operators import LANES
-from hmmlab.engine.cpu.sparse import Sparse
-from hmmlab.engine.cuts import NO_ROWS, SHORTEST_CUT, Pieces, Seams
-from hmmlab.engine.inputs import Chain, Evidence, Tabulated
+from hmmlab.engine.cpu.states import SPAN
+from hmmlab.engine.cuts import FIRST_WARM_UP, NO_ROWS, SHORTEST_CUT, Pieces, Seams
+from hmmlab.engine.inputs import Chain, Evidence, Tabulated, data_of
 from hmmlab.engine.threads import checkpoint, spread
 
 # Rough times, in nanoseconds. They steer speed only.
@@ -33,7 +34,6 @@ WORTH_CUTTING = 60e3  # of one sequence, were all lanes busy
 BLOCKS = 16  # of a middling job: enough to share out evenly
 TASKS = 64  # at most, since each holds its own counts
 COMPUTED_BLOCK = 2**17  # log-likelihoods worked out at a time, which stay in the cache
-UNROLLED = 8  # the most states for which that pays
 
 # glibc hands freed memory back, to be faulted in again by the next block, until it has once freed a
 # large allocation. This one is never touched.
@@ -56,17 +56,16 @@ class Job:
     chains = 2 * LANES
     transfer = 6
     shortest_transfer = SHORTEST_CUT
-    patience = math.inf
 
     def __init__(self, chain: Chain, evidence: Evidence, number: type[Number] = Real, passes: int = 1) -> None:
         self.chain, self.evidence, self.number, self.passes = chain, evidence, number, passes
         self.size = size = len(chain.start)
-        self.operator = choose(chain, number)
+        dense = issubclass(choose(chain, number, LANES), Dense)
         self.tabulated = isinstance(evidence, Tabulated)
-        self.step_time = (size * size if issubclass(self.operator, Dense) else 4 * chain.n_edges) / 24 + size * (
-            0.3 if self.tabulated else 2
-        )
+        self.step_time = (size * size if dense else 4 * chain.n_edges) / 24 + size * (0.3 if self.tabulated else 2)
         """Of one chain's step in one pass, with all lanes busy."""
+        # Many states fill the registers even in one pass through the pieces, so that long trials do not pay.
+        self.patience = max(len(data_of(evidence)) / 128, 3 * FIRST_WARM_UP) if size >= SPAN else math.inf
         self.maximising, self.worth_cutting = number is Best, WORTH_CUTTING / (self.step_time * passes)
 
     def sweep(
@@ -93,12 +92,12 @@ class Job:
         if len(ids) == 1:
             return Plan(1, False, [[ids]])
         lengths = pieces.length[ids]
-        longest = int(lengths.max())
-        if lengths.min() < longest:
+        if np.count_nonzero(lengths[1:] > lengths[:-1]):
+            longest = int(lengths.max())
             order = np.argsort((longest - lengths).astype(np.uint16 if longest < 2**16 else np.int64), kind="stable")
             ids, lengths = ids[order], lengths[order]
-        width = self.operator.width_for(len(ids), self.size)
-        ends = np.cumsum(lengths[::width])
+        width = width_for(self.chain, self.number, len(ids))
+        ends = lengths[::width].cumsum()
         steps = int(ends[-1]) * width
         time = steps * self.step_time * self.passes * (3 if width < LANES else 1)
         count = max(min(time / SHORTEST_BLOCK, 2), min(time / USUAL_BLOCK, BLOCKS), time / LONGEST_BLOCK)
@@ -107,8 +106,11 @@ class Job:
         unroll = time > WORTH_UNROLLING
         if count < 2:
             return Plan(width, unroll, [[ids]])
-        cuts = np.searchsorted(ends, np.arange(1, int(count)) * (ends[-1] / int(count)) + 0.5) * width
-        blocks = [ids[a:b] for a, b in pairwise([0, *cuts.tolist(), len(ids)]) if a < b]
+        if 2 * count > len(ends):  # or some blocks would have twice the groups of others
+            cuts: Sequence[int] = range(1, len(ends))
+        else:
+            cuts = [bisect.bisect(ends, steps // width * i // int(count)) for i in range(1, int(count))]
+        blocks = [ids[a * width : b * width] for a, b in pairwise([0, *cuts, len(ends)]) if a < b]
         each = -(-len(blocks) // max(2, min(TASKS, 2**24 // (held + 1))))
         return Plan(width, unroll, [blocks[i : i + each] for i in range(0, len(blocks), each)])
 
@@ -120,21 +122,16 @@ class Job:
         output: str = "",
         add: Callable[[Result, Result], Result] | None = None,
     ) -> list[Result]:
-        """Each task's result: the sum of its blocks'. A block that plain floats cannot do is redone in `Wide`."""
+        """Each task's result: the sum of its blocks'. A block that one arithmetic gives up is redone in the next."""
 
         def run_block(ids: Ints) -> Result:
             source = Source(self.evidence, pieces, ids)
-            block = source.block(self.number)
-            index = block.rows.dtype.char
-            size = self.size if plan.unroll and self.size <= UNROLLED else None
-            result = launch(Variant(self.number, self.operator, plan.width, size, index, output), block, source)
-            if not result:
-                operator = choose(self.chain, Wide)
-                width = plan.width if operator is Sparse or plan.width == 1 else LANES
-                exact = Variant(Wide, operator, width, None, index, output)
-                result = launch(exact, source.block(Wide), source)
-            assert result
-            return result
+            for number in arithmetics(self.chain, self.number):
+                if block := source.block(number):
+                    variant = variant_for(self.chain, number, plan.width, block.rows.dtype.char, output, plan.unroll)
+                    if result := launch(variant, block, source):
+                        return result
+            raise AssertionError("the last arithmetic never gives up")
 
         def run_task(blocks: Sequence[Ints]) -> Result:
             result = run_block(blocks[0])

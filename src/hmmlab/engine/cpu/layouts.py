@@ -1,30 +1,71 @@
 """Which operator a chain gets, and the matrix and its counts in that operator's layout."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from hmmlab.arrays import Floats
+from hmmlab.engine.cpu.banded import Banded, strips
 from hmmlab.engine.cpu.dense import Dense, Pruned
-from hmmlab.engine.cpu.numbers import Best, Number, Wide
-from hmmlab.engine.cpu.operators import Moves, Operator
+from hmmlab.engine.cpu.group import Variant
+from hmmlab.engine.cpu.numbers import FAINTEST_MOVE, Best, Crisp, Number, Wide
+from hmmlab.engine.cpu.operators import LANES, Moves, Operator
 from hmmlab.engine.cpu.sparse import Mixed, Sparse
+from hmmlab.engine.cpu.states import SPAN
 from hmmlab.engine.inputs import Chain
 
+UNROLLED = 8  # the most states for which a kernel of their own pays
 
-def choose(chain: Chain, number: type[Number]) -> type[Operator[Any]]:
-    """The cheapest operator. An edge costs about four entries of a tile, and in `Wide` about ten."""
-    size = len(chain.start)
+
+def arithmetics(chain: Chain, first: type[Number]) -> Iterator[type[Number]]:
+    """Those to try, in the order of their speed."""
+    yield first
+    if chain.edges.probs.min(initial=1) >= FAINTEST_MOVE:
+        yield Crisp
+    yield Wide
+
+
+def choose(chain: Chain, number: type[Number], width: int) -> type[Operator[Any]]:
+    """The cheapest operator for so many lanes.
+
+    An edge costs about four entries of a tile, and in `Wide` about ten. With one chain, a tile still fills the
+    registers and an edge does not; a strip, which is only for one chain, costs about four edges.
+    """
+    size, edges = len(chain.start), chain.n_edges
+    if width == 1 and size >= 2 * SPAN and 4 * edges <= size * size and 4 * len(strips(chain).sources) <= edges:
+        return Banded
     if number is Wide:
-        return Sparse if 10 * chain.n_edges <= size * (size + 30) else Mixed
-    if size > 8 and 4 * chain.n_edges <= size * size:
+        return Sparse if 10 * edges <= size * (size + 30) else Mixed
+    if size > 8 and (16 if width == 1 else 4) * edges <= size * size:
         return Sparse
     return Pruned if number is Best and size >= 150 else Dense
 
 
+def width_for(chain: Chain, number: type[Number], chains: int) -> int:
+    """How many of so many chains should advance together."""
+    size = len(chain.start)
+    if chains <= 2 or (together := choose(chain, number, LANES)) is Pruned:  # each chain prunes other states
+        return 1
+    few = chains <= 4 and size >= 32
+    if (few or size >= 512) and choose(chain, number, 1) is Banded:  # a group's vectors would outgrow the cache
+        return 1
+    return LANES if not few else 2 if together is Sparse else 1  # two narrow groups are for two threads
+
+
+def variant_for(
+    chain: Chain, number: type[Number], width: int, dtype: str, output: str, unroll: bool = False
+) -> Variant:
+    """With `unroll`, a model of few states gets kernels that are compiled for its size."""
+    size, operator = len(chain.start), choose(chain, number, width)
+    width = LANES if 1 < width < LANES and operator is not Sparse else width
+    fixed = size if unroll and number is not Wide and size <= UNROLLED else None
+    return Variant(number, operator, width, width == 1 and size > UNROLLED, fixed, dtype, output)
+
+
 def moves_of(chain: Chain, variant: Any, reverse: bool) -> Moves:
     """The chain's matrix for a kernel variant, laid out once."""
-    key = (variant.number, variant.width, reverse)
+    key = (variant.operator, variant.number, variant.width, reverse)
     if key not in chain.layouts:
         chain.layouts[key] = variant.operator.arrange(chain, variant.number, variant.width, reverse)
     moves: Moves = chain.layouts[key]

@@ -1,7 +1,8 @@
-"""The three arithmetics that the recursions run in. Each holds one number in each lane.
+"""The arithmetics that the recursions run in. Each holds one number in each lane.
 
 - `Real`: probabilities as plain floats, rescaled now and then. The fastest, and exact while nothing
   that matters underflows. A kernel gives up when it cannot be sure of that.
+- `Crisp`: the same, for models with zeros. It gives up long before underflow, so that a zero is a true one.
 - `Wide`: probabilities with an exponent that cannot underflow. Always exact.
 - `Best`: log-probabilities, with max for the sum: Viterbi's arithmetic.
 """
@@ -10,21 +11,17 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 
 from hmmlab.arrays import Floats, log
 from hmmlab.engine.cpu.vectors import (
-    Buffer,
-    Size,
     Value,
     Variable,
     give_up,
-    loop,
     maximum,
     minimum,
-    scratch,
     splat,
     where,
 )
@@ -32,6 +29,10 @@ from hmmlab.engine.cpu.vectors import (
 # Underflow changes a prediction by at most K * 1e-308 of a rescaled vector. An entry above this floor
 # is therefore right to the last bit, and if all entries are, nothing that was lost can ever matter.
 FLOOR = 1e-250
+
+# In `Crisp`, what is not zero is above these: a prediction or an observation's likelihood, and a transition.
+# Their product, after a rescaling by as many as 1e7 states, cannot underflow.
+FAINTEST, FAINTEST_MOVE = 1e-135, 1e-30
 
 # Viterbi scores are multiples of this. Their sums are then exact (below 2^17), so the path does not
 # depend on where a sequence is cut. It is within 2 * T * GRID of the best path's log-probability.
@@ -62,8 +63,12 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 
 def _exp2(x: Value) -> Value:
-    """2^x for x from -0.5 to 0.5, to the last bit."""
-    return _polynomial(x, [_LN2**n / math.factorial(n) for n in range(13)])
+    """2^x for x from -0.5 to 0.5, to the last bit: Taylor's series, economised."""
+    from numpy.polynomial import Chebyshev, Polynomial
+
+    tail = Polynomial([_LN2**n / math.factorial(n) for n in range(2, 16)])
+    shorter = tail.convert(kind=Chebyshev, domain=[-0.5, 0.5]).truncate(10).convert(kind=Polynomial)
+    return _polynomial(x, [1.0, _LN2, *np.asarray(shorter.coef, np.float64)])
 
 
 class Number(ABC):
@@ -96,6 +101,10 @@ class Number(ABC):
     def total(cls, terms: Callable[[], Iterator[Self]], width: int) -> Self:
         """The sum of the terms that a loop yields."""
 
+    @abstractmethod
+    def folded(self) -> Self:
+        """The sum of the lanes."""
+
     @classmethod
     @abstractmethod
     def from_log(cls, x: Value) -> Self: ...
@@ -103,10 +112,14 @@ class Number(ABC):
     @abstractmethod
     def log(self) -> Value: ...
 
+    def magnitude(self) -> Value:
+        """What `scaling` needs to know of a vector's largest entry. It grows with the number."""
+        return self.parts[-1]
+
     @classmethod
     @abstractmethod
-    def rescale(cls, vector: "Vector[Self]") -> Value:
-        """Bring the largest entry close to one, without rounding, and return the log of the divisor."""
+    def scaling(cls, top: Value) -> tuple[Value, Callable[[Self], Self]]:
+        """The log of a divisor that brings a `magnitude` close to one, and the division, which does not round."""
 
     @staticmethod
     @abstractmethod
@@ -126,6 +139,10 @@ class Simple(Number):
         for term in terms():
             total.value = (term + cls(total.value)).value
         return cls(total.value)
+
+    def folded(self) -> Self:
+        kind = type(self)
+        return kind(self.value.fold(lambda a, b: (kind(a) + kind(b)).value))
 
 
 class Probability(Number):
@@ -174,16 +191,25 @@ class Real(Simple, Probability):
         return Wide.of(self.value).log()
 
     @classmethod
-    def rescale(cls, vector: "Vector[Self]") -> Value:
-        exponent = _exponent(vector.largest(lambda entry: entry.value))
-        factor = _power_of_two(0 - exponent)
-        for j in vector.states():
-            vector[j] = cls(vector[j].value * factor)
-        return exponent * _LN2
+    def scaling(cls, top: Value) -> tuple[Value, Callable[[Self], Self]]:
+        exponent = _exponent(top)
+        factor = cls(_power_of_two(0 - exponent))
+        return exponent * _LN2, lambda entry: entry * factor
 
     @staticmethod
     def stored(probabilities: Floats) -> Floats:
         return probabilities[..., None]
+
+
+class Crisp(Real):
+    @classmethod
+    def from_log(cls, x: Value) -> Self:
+        give_up((x < math.log(FAINTEST)) & (x > -math.inf))
+        return super().from_log(x)
+
+    def faint(self) -> Value:
+        """1 where the number is too small, and not zero; else 0."""
+        return where((self.value < FAINTEST) & (self.value > 0), 1.0, 0.0)
 
 
 class Wide(Probability):
@@ -217,6 +243,10 @@ class Wide(Probability):
         value = Real.total(lambda: (Real(term.value * _power_of_two(term.exponent - top)) for term in terms()), width)
         return cls(value.value, top)
 
+    def folded(self) -> Self:
+        top = self.exponent.fold(maximum)
+        return type(self)(self.shifted(0 - top).plain().sum(), top)
+
     @classmethod
     def of(cls, x: Value) -> Self:
         return cls(x, where(x > 0, 0.0, -math.inf)).tidied()
@@ -237,11 +267,8 @@ class Wide(Probability):
         return s * _polynomial(s * s, [2 / n for n in range(1, 21, 2)]) + tidy.exponent * _LN2
 
     @classmethod
-    def rescale(cls, vector: "Vector[Self]") -> Value:
-        top = vector.largest(lambda entry: entry.exponent)
-        for j in vector.states():
-            vector[j] = vector[j].shifted(0 - finite(top)).tidied()
-        return top * _LN2
+    def scaling(cls, top: Value) -> tuple[Value, Callable[[Self], Self]]:
+        return top * _LN2, lambda entry: entry.shifted(0 - finite(top)).tidied()
 
     @staticmethod
     def stored(probabilities: Floats) -> Floats:
@@ -266,11 +293,8 @@ class Best(Simple):
         return self.value
 
     @classmethod
-    def rescale(cls, vector: "Vector[Self]") -> Value:
-        top = vector.largest(lambda entry: entry.value)
-        for j in vector.states():
-            vector[j] = cls(vector[j].value - finite(top))
-        return top
+    def scaling(cls, top: Value) -> tuple[Value, Callable[[Self], Self]]:
+        return top, lambda entry: cls(entry.value - finite(top))
 
     @staticmethod
     def stored(probabilities: Floats) -> Floats:
@@ -283,32 +307,3 @@ def finite(top: Value) -> Value:
 
 
 N = TypeVar("N", bound=Number)
-
-
-class Vector(Generic[N]):
-    """A number for each of `size` states, in each of `width` lanes."""
-
-    def __init__(self, number: type[N], size: Size, width: int, space: Buffer | None = None) -> None:
-        self.number, self.size, self.width = number, size, width
-        # With one lane, the dense product writes whole tiles, which can reach past the last state.
-        self.space = space or scratch(size * number.PARTS * width + (7 if width == 1 else 0))
-
-    def states(self) -> Iterator[Value]:
-        return loop(self.size)
-
-    def __getitem__(self, j: Value) -> N:
-        parts = range(self.number.PARTS)
-        return self.number(*(self.space.load((j * len(parts) + part) * self.width, self.width) for part in parts))
-
-    def __setitem__(self, j: Value, entry: N) -> None:
-        for part, value in enumerate(entry.parts):
-            self.space[(j * len(entry.parts) + part) * self.width] = value
-
-    def largest(self, key: Callable[[N], Value]) -> Value:
-        return Best.total(lambda: (Best(key(self[j])) for j in self.states()), self.width).value
-
-    def sum(self) -> N:
-        return self.number.total(lambda: (self[j] for j in self.states()), self.width)
-
-    def dot(self, other: "Vector[N]") -> N:
-        return self.number.total(lambda: (self[j] * other[j] for j in self.states()), self.width)

@@ -6,17 +6,22 @@ sum of pair posteriors, or the best predecessor. `Moves` holds the matrix as the
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from hmmlab.engine.cpu.numbers import FLOOR, Best, N, Number, Real, Vector
+from hmmlab.engine.cpu.numbers import FLOOR, Best, Crisp, N, Number, Real
+from hmmlab.engine.cpu.states import Span, Vector
 from hmmlab.engine.cpu.vectors import (
     Size,
     Value,
     Variable,
+    give_up,
+    join,
     maximum,
+    splat,
+    when,
     where,
 )
 from hmmlab.engine.inputs import Chain
@@ -25,9 +30,12 @@ LANES = 8  # chains that advance together: one cache line, and one or two regist
 
 
 class Moves(NamedTuple):
-    """The matrix for one direction of time. Fields that an operator does not use are empty."""
+    """The matrix for one direction of time. Fields that an operator does not use are empty.
 
-    panels: Any  # dense: (K / C, K, C), the C columns of a tile side by side
+    The banded operator keeps the fields of its `Strips` in `firsts`, `sources` and `order`.
+    """
+
+    panels: Any  # dense: (K / C, K, C), the C columns of a tile side by side; banded: each strip's weights
     firsts: Any  # sparse: edges firsts[j] to firsts[j + 1] lead into state j
     order: Any  # sparse: the states by number of edges, so that the processor predicts each loop's end
     sources: Any  # sparse: the state that each edge leaves
@@ -63,11 +71,6 @@ class Operator(ABC, Generic[N]):
     def arrange(cls, chain: Chain, number: type[Number], width: int, reverse: bool) -> Moves:
         """Lay the matrix out, transposed if time runs in reverse. This runs in NumPy."""
 
-    @staticmethod
-    def width_for(chains: int, size: int) -> int:
-        """How many of so many chains should advance together."""
-        return 1 if chains <= (4 if size >= 32 else 2) else LANES
-
     @classmethod
     @abstractmethod
     def no_pairs(cls, chain: Chain) -> Pairs:
@@ -82,6 +85,8 @@ class Operator(ABC, Generic[N]):
         lowest = self.apply(vector, result)
         if self.number is Real:
             Real(lowest).require(FLOOR)
+        if self.number is Crisp:
+            give_up(result.largest(Crisp.faint) > 0)  # type: ignore[arg-type]
 
     @abstractmethod
     def open_pairs(self, sums: Pairs) -> None:
@@ -89,7 +94,7 @@ class Operator(ABC, Generic[N]):
 
     @abstractmethod
     def add_pairs(self, before: Any, after: Any) -> None:
-        """Add before[i] * A[i, j] * after[j] to the sums, on the operator of the backward pass."""
+        """Add before[i] * A[i, j] * after[j] to the sums, on the operator that last applied `after`."""
 
     @abstractmethod
     def close_pairs(self) -> None:
@@ -102,6 +107,23 @@ class Operator(ABC, Generic[N]):
     def log_move(self, i: Value, j: Value) -> Value:
         """log A[i, j], not rounded."""
         raise NotImplementedError
+
+
+def first_best(vector: Vector[Best], term: Callable[[Span], Best], likely: Value) -> Value:
+    """`argmax` for a vector that goes across the states.
+
+    The processor need not wait to learn that the `likely` state is the only best, which one pass shows.
+    """
+    best, own = Variable(likely), term(Span(likely)).value
+    with when(vector.total(Real, lambda j: Real(where(term(j).value >= own, 1.0, 0.0))).value > 1):
+        top = vector.total(Best, term).value
+
+        def negated_place(j: Span) -> Best:
+            places = join([splat(-float(i)) for i in range(j.count)]) - j.first.floating()
+            return Best(where(term(j).value.equals(top), places, -math.inf))
+
+        best.value = (0 - vector.total(Best, negated_place).value).truncated()
+    return best.value
 
 
 def argmax(terms: Iterator[tuple[Value, Best]], width: int) -> Value:

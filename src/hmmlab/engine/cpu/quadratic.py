@@ -1,6 +1,7 @@
 """Quadratic forms and weighted second moments of many rows, with a row in each lane. NaN is skipped."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,50 +25,69 @@ from hmmlab.engine.cpu.vectors import (
     when,
     where,
 )
+from hmmlab.engine.recode import all_finite
+
+_UNROLLED = 4  # dimensions
 
 
-def _columns(matrix: Buffer, first: Value) -> Iterator[tuple[Value, Value]]:
-    """Each column of LANES rows; the last row stands in for those past it."""
-    rows = [matrix.row(minimum(first + lane, matrix.length - 1)) for lane in range(LANES)]
+def _columns(matrix: Buffer, first: Value, *, inside: bool = False) -> Iterator[tuple[Value, Value]]:
+    """Each column of LANES rows; unless they are known to be `inside`, the last row stands in for those past it."""
+    rows = [matrix.row(first + lane if inside else minimum(first + lane, matrix.length - 1)) for lane in range(LANES)]
     return ((d, entry.value) for d, entry in gather(rows, Real, matrix.shape[1]))
 
 
+class _Shape(NamedTuple):
+    full: bool
+    size: int | None  # the number of dimensions, where there are so few that a point should live in registers
+
+
 @Kernel
-def _forms(full: bool, x: Buffer, centres: Buffer, scales: Buffer, constants: Buffer, out: Buffer) -> None:
-    size = x.shape[1]
-    point, offset = scratch(size, LANES), scratch(size, LANES)
+def _forms(shape: _Shape, x: Buffer, centres: Buffer, scales: Buffer, constants: Buffer, out: Buffer) -> None:
+    size = shape.size or x.shape[1]
+    x, centres = x.viewed(x.length, size), centres.viewed(centres.length, size)
+    scales = scales.viewed(scales.length, *[size] * (1 + shape.full))
+    point, offset, sums = scratch(size, LANES), scratch(size, LANES), scratch(centres.length)
+    for k in loop(centres.length):
+        sums[k] = Real.total(lambda: (Real(constants.row(k)[d]) for d in loop(size)), 1).value
+
+    def full(at: Value) -> None:
+        for k in loop(centres.length):
+            for d in loop(size):
+                offset.row(d)[0] = point.row(d).load(0, LANES) - centres.row(k)[d]
+            total = Variable(sums[k], LANES)
+            for d, count in blocks(size, 4):
+                zs = [Variable(0.0, LANES) for _ in range(count)]
+                for e in loop(size if shape.size else d + count):
+                    for i, z in enumerate(zs):
+                        z.value += offset.row(e).load(0, LANES) * scales.row(k).row(d + i)[e]
+                for z in zs:
+                    total.value -= z.value * z.value
+            out.row(k)[at] = where(total.value.equals(total.value), total.value, -np.inf)  # NaN from an overflow
+
+    def diagonal(at: Value, gaps: bool) -> None:
+        for k, count in blocks(centres.length, 1 if gaps or shape.size else 4):
+            totals = [Variable(splat(0.0) if gaps else sums[k + i], LANES) for i in range(count)]
+            for d in loop(size):
+                column = point.row(d).load(0, LANES)
+                for i, total in enumerate(totals):
+                    y = (column - centres.row(k + i)[d]) * scales.row(k + i)[d]
+                    if gaps:
+                        total.value += where(column.equals(column), constants.row(k + i)[d] - y * y, 0.0)
+                    else:
+                        total.value -= y * y
+            for i, total in enumerate(totals):
+                out.row(k + i)[at] = total.value
+
     for first in loop(x.length, step=LANES):
         at, check = minimum(first, x.length - LANES), Variable(0.0, LANES)
-        for d, column in _columns(x, at):
+        for d, column in _columns(x, at, inside=True):
             point.row(d)[0] = column
             check.value += column
-        if full:
-            for k in loop(centres.length):
-                for d in loop(size):
-                    offset.row(d)[0] = point.row(d).load(0, LANES) - centres.row(k)[d]
-                total = Variable(constants.row(k)[size], LANES)
-                for d, count in blocks(size, 4):
-                    zs = [Variable(0.0, LANES) for _ in range(count)]
-                    for e in loop(d + count):
-                        for i, z in enumerate(zs):
-                            z.value += offset.row(e).load(0, LANES) * scales.row(k).row(d + i)[e]
-                    for z in zs:
-                        total.value -= z.value * z.value
-                out.row(k)[at] = where(total.value.equals(total.value), total.value, -np.inf)  # NaN from an overflow
-            continue
-        for gaps in branches((~check.value.equals(check.value)).any()):
-            for k, count in blocks(centres.length, 1 if gaps else 4):
-                totals = [Variable(splat(0.0) if gaps else constants.row(k + i)[size], LANES) for i in range(count)]
-                for d in loop(size):
-                    column = point.row(d).load(0, LANES)
-                    for i, total in enumerate(totals):
-                        y = (column - centres.row(k + i)[d]) * scales.row(k + i)[d]
-                        if gaps:
-                            total.value += where(column.equals(column), constants.row(k + i)[d] - y * y, 0.0)
-                        else:
-                            total.value -= y * y
-                for i, total in enumerate(totals):
-                    out.row(k + i)[at] = total.value
+        if shape.full:
+            full(at)
+        else:
+            for gaps in branches((~check.value.equals(check.value)).any()):
+                diagonal(at, gaps)
 
 
 def forms(x: Array, centres: Floats, scales: Floats, constants: Floats) -> Floats:
@@ -75,13 +95,11 @@ def forms(x: Array, centres: Floats, scales: Floats, constants: Floats) -> Float
 
     `scales` is (K, D), or lower triangular (K, D, D), in which case x has no NaN.
     """
-    rows = (
-        np.ascontiguousarray(x, np.float64) if len(x) >= LANES else np.resize(x.astype(np.float64), (LANES, x.shape[1]))
-    )
-    out = np.empty((len(centres), len(rows)))
-    constants = np.concatenate([constants, constants.sum(axis=1, keepdims=True)], axis=1)
-    _forms(scales.ndim == 3, rows, np.ascontiguousarray(centres), np.ascontiguousarray(scales), constants, out)
-    return out.T[: len(x)]
+    (count, size), out = x.shape, np.empty((len(centres), max(len(x), LANES)))
+    rows = np.ascontiguousarray(x if count >= LANES else np.resize(x, (LANES, size)), np.float64)
+    shape = _Shape(scales.ndim == 3, size if size <= _UNROLLED else None)
+    _forms(shape, rows, *map(np.ascontiguousarray, (centres, scales, constants)), out)
+    return out.T[:count]
 
 
 def _sums(count: Size, length: Value, term: Callable[[Value, Value], Value]) -> Iterator[tuple[Value, Value]]:
@@ -143,6 +161,6 @@ def moments(x: Array, weights: Floats, *, full: bool) -> tuple[Floats, Floats, F
     """
     x, shape = np.ascontiguousarray(x, np.float64), (weights.shape[1], x.shape[1])
     counts, means, scatters = np.zeros(shape), np.zeros(shape), np.zeros((*shape, shape[1]) if full else shape)
-    kind = "full" if full else "gaps" if np.isnan(x).any() else "whole"
+    kind = "full" if full else "whole" if all_finite(x) else "gaps"
     _moments(kind, x, np.ascontiguousarray(weights), counts, means, scatters.reshape(shape[0], -1))
     return counts, means, scatters

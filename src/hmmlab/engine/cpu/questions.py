@@ -53,7 +53,7 @@ def posterior(chain: Chain, evidence: Evidence, offsets: Ints, out: Floats) -> F
             return backward.posterior(variant, block, part.pieces, seams, *moves, back.exits, out)
 
         job.run(launch, part.pieces, job.plan(part.pieces))
-        if part.cut and (mended := ahead.mend() | back.mend()).any():
+        if part.cut and np.count_nonzero(mended := ahead.mend() | back.mend()):
             job.run(launch, part.pieces, job.plan(part.pieces, np.flatnonzero(mended)))
         ahead.add_totals(seams, totals)
     return totals
@@ -96,7 +96,7 @@ def expect(chain: Chain, evidence: Evidence, offsets: Ints, collect: Collect, we
 
         plan = job.plan(part.pieces, held=held)
         sums = job.run(launch, part.pieces, plan, add=_Sums.plus)
-        if part.cut and (mended := ahead.mend() | back.mend()).any():
+        if part.cut and np.count_nonzero(mended := ahead.mend() | back.mend()):
             stale = [i for i, task in enumerate(plan.tasks) if any(mended[ids].any() for ids in task)]
             fresh = job.run(launch, part.pieces, plan._replace(tasks=[plan.tasks[i] for i in stale]), add=_Sums.plus)
             for i, task in zip(stale, fresh, strict=True):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from hmmlab.engine.cpu.numbers import N
-from hmmlab.engine.cpu.vectors import Buffer, Size, Value, blocks, join, loop, shuffle
+from hmmlab.engine.cpu.vectors import Buffer, Size, Value, blocks, join, shuffle
 
 
 def _interleave(a: Value, b: Value) -> list[Value]:
@@ -21,13 +21,10 @@ def columns(rows: Sequence[Buffer], first: Size, count: int) -> list[Value]:
 
 def gather(rows: Sequence[Buffer], number: type[N], size: Size) -> Iterator[tuple[Value, N]]:
     """Each state, and its number from each lane's row."""
-    if number.PARTS == 2:
-        for j in loop(size):
-            yield j, number(*columns(rows, j * 2, 2))
-    else:
-        for j, count in blocks(size, 2):
-            for i, column in enumerate(columns(rows, j, count)):
-                yield j + i, number(column)
+    for j, count in blocks(size, 2):
+        parts = [columns(rows, j + part * size, count) for part in range(number.PARTS)]
+        for i, entry in enumerate(zip(*parts, strict=True)):
+            yield j + i, number(*entry)
 
 
 def put(rows: Sequence[Buffer], first: Value, values: Sequence[Value], *, add: bool = False) -> None:

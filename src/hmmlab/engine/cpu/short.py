@@ -7,7 +7,7 @@ import numpy as np
 from hmmlab.arrays import Ints
 from hmmlab.engine.cpu.evidence import table_rows
 from hmmlab.engine.cpu.group import Block, Variant
-from hmmlab.engine.cpu.layouts import choose, moves_of
+from hmmlab.engine.cpu.layouts import moves_of, variant_for
 from hmmlab.engine.cpu.numbers import Number
 from hmmlab.engine.cpu.operators import Moves
 from hmmlab.engine.cuts import NO_ROWS, SHORTEST_CUT, Pieces, Seams
@@ -36,7 +36,7 @@ def short(chain: Chain, evidence: Evidence, offsets: Ints, number: type[Number],
     if key not in chain.layouts:
         if len(chain.start) > _MOST_STATES:
             return None
-        variant = Variant(number, choose(chain, number), 1, None, rows.dtype.char, output)
+        variant = variant_for(chain, number, 1, rows.dtype.char, output)
         chain.layouts[key] = variant, moves_of(chain, variant, False)
     variant, moves = chain.layouts[key]
     block = Block(_ZERO, _ZERO, rows, *table_rows(table, number))

@@ -8,8 +8,9 @@ import numpy as np
 
 from hmmlab.arrays import Ints, log
 from hmmlab.engine.cpu.dense import Dense
-from hmmlab.engine.cpu.numbers import FLOOR, Best, Number, Real, Vector, Wide, finite
-from hmmlab.engine.cpu.operators import LANES, NO_MOVES, Moves, Operator, Pairs, argmax
+from hmmlab.engine.cpu.numbers import FLOOR, Best, Number, Real, Wide, finite
+from hmmlab.engine.cpu.operators import NO_MOVES, Moves, Operator, Pairs, argmax
+from hmmlab.engine.cpu.states import Vector
 from hmmlab.engine.cpu.vectors import (
     Size,
     Value,
@@ -17,6 +18,7 @@ from hmmlab.engine.cpu.vectors import (
     branches,
     join,
     loop,
+    maximum,
     minimum,
     scratch,
     where,
@@ -53,11 +55,6 @@ class Sparse(Operator[Any]):
     @classmethod
     def no_pairs(cls, chain: Chain) -> Pairs:
         return Pairs(np.empty((0, 0)), np.zeros(chain.n_edges))
-
-    @staticmethod
-    def width_for(chains: int, size: int) -> int:
-        """Few chains of many states make two narrow groups, for two threads."""
-        return 1 if chains <= 2 else 2 if chains <= 4 and size >= 32 else LANES
 
     def _states(self) -> Iterator[Value]:
         return (self.moves.order[place] for place in loop(self.size))
@@ -103,7 +100,7 @@ class Sparse(Operator[Any]):
     def log_move(self, i: Value, j: Value) -> Value:
         found = Variable(-math.inf)
         for edge, source, _ in self._into(j):
-            found.value = where(source.equals(i), self.moves.logs[edge], found.value)
+            found.value = maximum(where(source.equals(i), self.moves.logs[edge], -math.inf), found.value)
         return found.value
 
 
@@ -125,10 +122,10 @@ class Mixed(Operator[Wide]):
         return Pairs(Dense.no_pairs(chain).dense, Sparse.no_pairs(chain).edges)
 
     def _narrow(self, vector: Vector[Wide], result: Vector[Real]) -> Value:
-        """Write the vector as floats times 2^top, and return top."""
-        top = finite(vector.largest(lambda entry: entry.tidied().exponent))
-        for j in vector.states():
-            result[j] = Real(vector[j].tidied().shifted(0 - top).plain())
+        """Write the vector as floats times 2^top, and return top. It is a product of a few tidy numbers."""
+        top = finite(vector.largest(Wide.magnitude))
+        for j in vector.spans():
+            result[j] = Real(vector[j].shifted(0 - top).plain())
         return top
 
     def apply(self, vector: Vector[Wide], result: Vector[Wide]) -> Value:
@@ -136,7 +133,7 @@ class Mixed(Operator[Wide]):
         lowest = self._dense.apply(self._a, self._b)
         for j in vector.states():
             for tiny in branches((self._b[j].value < FLOOR).any()):
-                result[j] = self._sparse.entry(vector, j) if tiny else Wide(self._b[j].value, top).tidied()
+                result[j] = (self._sparse.entry(vector, j) if tiny else Wide(self._b[j].value, top)).tidied()
         return lowest
 
     def open_pairs(self, sums: Pairs) -> None:
@@ -146,11 +143,11 @@ class Mixed(Operator[Wide]):
     def add_pairs(self, before: Vector[Wide], after: Vector[Wide]) -> None:
         top = self._narrow(after, self._b)
         # With `before` under 2^160, what underflows in `after` is a posterior under 1e-259.
-        for huge in branches((before.largest(lambda entry: entry.tidied().exponent) + top > 160).any()):
+        for huge in branches((before.largest(Wide.magnitude) + top > 150).any()):
             if huge:
                 self._sparse.add_pairs(before, after)
             else:
-                for i in before.states():
+                for i in before.spans():
                     self._a[i] = Real(before[i].shifted(top).plain())
                 self._dense.add_pairs(self._a, self._b)
 

@@ -13,8 +13,9 @@ import numpy as np
 from hmmlab.arrays import Floats
 from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.layouts import choose, moves_of
-from hmmlab.engine.cpu.numbers import Best, Number, Vector, Wide, finite
+from hmmlab.engine.cpu.numbers import Best, Number, Wide, finite
 from hmmlab.engine.cpu.operators import Moves, Operator
+from hmmlab.engine.cpu.states import Vector
 from hmmlab.engine.cpu.vectors import Buffer, Size, Variable, give_up, loop, splat, where
 from hmmlab.engine.inputs import Chain, Evidence, logs_at
 
@@ -37,7 +38,7 @@ def bound(
     kernel: Kernel, chain: Chain, number: type[Number], width: int = 1, *, reverse: bool = False
 ) -> Callable[..., bool]:
     """The kernel with its first two arguments: the variant that suits the chain, and its moves."""
-    variant = Variant(number, choose(chain, number), width)
+    variant = Variant(number, choose(chain, number, width), width)
     return functools.partial(kernel, variant, moves_of(chain, variant, reverse))
 
 
@@ -83,7 +84,7 @@ def absorb(predicted: Vector[Best], logs: Buffer, delta: Vector[Best]) -> None:
     top = Best.from_log(finite(Best.total(lambda: (Best(logs[j]) for j in delta.states()), 1).value)).value
     for j in delta.states():
         delta[j] = predicted[j] * Best.from_log(logs[j] - top)
-    Best.rescale(delta)
+    delta.rescale()
 
 
 @Kernel

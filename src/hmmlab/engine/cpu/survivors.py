@@ -5,8 +5,9 @@ import math
 from hmmlab.arrays import Ints
 from hmmlab.engine.compiler import jit
 from hmmlab.engine.cpu.kernel import Kernel
-from hmmlab.engine.cpu.numbers import Best, Vector
+from hmmlab.engine.cpu.numbers import Best
 from hmmlab.engine.cpu.operators import Moves, argmax
+from hmmlab.engine.cpu.states import Vector
 from hmmlab.engine.cpu.steps import Variant, absorb, by_step
 from hmmlab.engine.cpu.vectors import (
     INT,

@@ -30,6 +30,7 @@ class _Trace:
     context: Any
     exit: Any
     heap: list[Any]
+    loops: list[Any]  # where each open loop ends
     restore: Callable[[], None]
 
 
@@ -169,6 +170,15 @@ def minimum(a: Value, b: Operand) -> Value:
     return where(a < b, a, b)
 
 
+def multiply_add(a: Value, b: Value, c: Value) -> Value:
+    """a * b + c as one instruction, even where a * b is shared."""
+    codes = _alike(a, b, c)
+    kind = codes[0].type
+    name = f"llvm.fmuladd.v{kind.count}f64" if isinstance(kind, ir.VectorType) else "llvm.fmuladd.f64"
+    function = cgutils.get_or_insert_function(_Trace.builder.module, ir.FunctionType(kind, [kind] * 3), name)
+    return Value(_Trace.builder.call(function, codes))
+
+
 class Variable:
     """A value that a loop or a branch can change."""
 
@@ -290,7 +300,9 @@ def loop(stop: "Size | Variable", *, start: Size = 0, step: int = 1) -> Iterator
     index = counter.value
     builder.cbranch((index < (stop.value if isinstance(stop, Variable) else stop)).code, body, done)
     builder.position_at_end(body)
+    _Trace.loops.append(done)
     yield index
+    _Trace.loops.pop()
     counter.value = index + step
     # The loops are already as wide as they should be; unrolling them only slows compilation.
     hints = [builder.module.add_metadata([hint]) for hint in ("llvm.loop.unroll.disable",)]
@@ -300,6 +312,12 @@ def loop(stop: "Size | Variable", *, start: Size = 0, step: int = 1) -> Iterator
     identity.operands = (identity, *hints)
     builder.branch(head).set_metadata("llvm.loop", identity)
     builder.position_at_end(done)
+
+
+def leave(condition: Value) -> None:
+    """The run-time `break`, if the condition holds."""
+    with when(condition, rarely=True):
+        _Trace.builder.branch(_Trace.loops[-1])
 
 
 def blocks(count: Size, size: int) -> Iterator[tuple[Value, int]]:
@@ -342,7 +360,7 @@ def _flush_denormals() -> Callable[[], None]:
 
 def trace(context: Any, builder: Any, body: Callable[[], None]) -> Any:
     """Emit a kernel's body, and return whether it ran to its end."""
-    _Trace.builder, _Trace.context, _Trace.heap = builder, context, []
+    _Trace.builder, _Trace.context, _Trace.heap, _Trace.loops = builder, context, [], []
     _Trace.exit = builder.append_basic_block("exit")
     succeeded = cgutils.alloca_once_value(builder, cgutils.false_bit)
     _Trace.restore = _flush_denormals()
