@@ -211,3 +211,8 @@ def test_a_result_that_cannot_fit_is_refused_with_its_size():
         model.pair_posterior([0] * 100)
     with pytest.raises(hl.TooLargeError):
         M.sample(10**15)
+
+
+def test_an_end_probability_of_one_may_have_a_rounding_error():
+    model = hl.HMM(start=[1], transitions=[[0]], end=[1 + 2**-52], emissions=hl.Categorical([[1]]))
+    assert model.log_likelihood([0]) == pytest.approx(0, abs=1e-15)

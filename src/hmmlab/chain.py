@@ -20,7 +20,7 @@ def build(states: Vocabulary, start: Any, transitions: Any, end: Any) -> Chain:
     """A checked chain with read-only arrays."""
     size = len(states.names)
     first = checks.distributions(_by_state(start, states), "start", [1])
-    stop = None if end is None else checks.numbers(_by_state(end, states), "end", [1], least=0, most=1)
+    stop = None if end is None else checks.numbers(_by_state(end, states), "end", [1], least=0)
     matrix = _matrix(transitions, states)
     for what, array, shape in [
         ("start", first, (size,)),

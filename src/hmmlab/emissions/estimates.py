@@ -62,7 +62,7 @@ def shares(
         return counts / totals
     new = ratio(counts, totals)
     if frozen is not None:
-        new = np.where(frozen, old, new * row_sums(np.where(frozen, 0, old)))
+        new = np.where(frozen, old, new * np.minimum(row_sums(np.where(frozen, 0, old)), 1))
     return np.where(np.isnan(new), old, new)
 
 
