@@ -75,6 +75,14 @@ def distributions(
     return array if by is None else frozen((rows / by[:, None]).reshape(array.shape))
 
 
+def weights(given: Any, count: int) -> Floats:
+    """How many times each of so many sequences counts."""
+    found = np.atleast_1d(numbers(given, "weights", [0, 1], least=0))
+    if len(found) != count:
+        raise InputError(f"there are {len(found):,} weights for {count:,} sequences")
+    return found
+
+
 def whole(given: Any, what: str, least: int = 0) -> int:
     """A whole number, `least` or more."""
     if isinstance(given, bool) or not hasattr(given, "__index__") or np.ndim(given) or operator.index(given) < least:

@@ -9,7 +9,8 @@ from hmmlab import chain as chains
 from hmmlab import checks, engine, joint
 from hmmlab.arrays import Floats, require
 from hmmlab.columns import Frame, quote
-from hmmlab.display import Displayed
+from hmmlab.display import Displayed, summaries
+from hmmlab.display.blocks import Block
 from hmmlab.emissions.base import Encoded, Family
 from hmmlab.emissions.independent import Independent
 from hmmlab.engine.inputs import Chain, Evidence, data_of, with_data
@@ -105,6 +106,9 @@ class HMM(Displayed):
     def names(self) -> Vocabulary:
         """Translates between the states' names and their codes."""
         return self._names
+
+    def _blocks(self) -> list[Block]:
+        return summaries.model_blocks(self)
 
     def _arguments(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("start", "transitions", "emissions", "states", "end", "columns")}
