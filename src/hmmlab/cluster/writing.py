@@ -8,6 +8,7 @@ from pathlib import Path
 from hmmlab.cluster.partitions import Partitions, for_workers, results, wait
 from hmmlab.errors import InputError
 from hmmlab.files import PathLike
+from hmmlab.io.compression import COMPRESSED
 from hmmlab.learning.holding import Local
 from hmmlab.sequences import Sequences
 
@@ -17,7 +18,7 @@ def write(partitions: Partitions, function: Callable[[Sequences, Path], object],
     if path == "-":
         raise InputError("the workers cannot write to standard output: give a file's name")
     target, count = Path(*for_workers(partitions.client, [str(path)])), len(partitions)
-    ending = "".join(target.suffixes[-2:]) if target.suffix.lower() == ".gz" else target.suffix
+    ending = "".join(target.suffixes[-2:]) if target.suffix.lower() in COMPRESSED else target.suffix
     stem, token = target.name.removesuffix(ending), secrets.token_hex(6)
     files = [target.with_name(f"{stem}-{i + 1:0{len(str(count))}}-of-{count}{ending}") for i in range(count)]
     pairs = [(file.with_name(f".hmmlab-{token}-{file.name}"), file) for file in files]

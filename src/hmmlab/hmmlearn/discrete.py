@@ -14,6 +14,7 @@ from hmmlab.emissions.priors import Gamma
 from hmmlab.engine.inputs import Statistics
 from hmmlab.errors import InputError
 from hmmlab.hmmlearn.base import N_ITER, BaseHMM, Values
+from hmmlab.learning.log_prior import of_family
 from hmmlab.model import HMM
 from hmmlab.sequences import Sequences
 
@@ -139,6 +140,9 @@ class _PooledPoisson(Poisson):
         events, steps = statistics
         total = steps.sum(axis=0) + np.zeros_like(steps)
         return super().reestimate(statistics if rules.prior is None else (ratio(events, steps) * total, total), rules)
+
+
+of_family.register(_PooledPoisson, of_family.dispatch(Family))  # that step is not the mode of any posterior
 
 
 @dataclass(eq=False, repr=False)

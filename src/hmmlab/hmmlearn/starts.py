@@ -15,6 +15,7 @@ from hmmlab.sequences import Sequences
 
 _ROUGHLY: dict[str, Any] = {"restarts": 12, "max_iter": 100}  # EM will refine what this search finds
 _LOOSE = 1e-6  # the gain, for each step of the data, at which it ends
+_SAMPLE = 50_000  # steps that place the clusters
 _BLUR = 1e-3  # the share of all the data in each cluster, so that no variance is zero
 
 
@@ -43,6 +44,7 @@ def _clusters(x: Array, count: int, rng: np.random.Generator) -> Floats:
     """(n, K) shares of the k-means clusters, in the order of their centres, so that that of the steps is no matter."""
     from sklearn.cluster import KMeans
 
-    found = KMeans(count, n_init=10, random_state=int(rng.integers(2**31))).fit(x)
-    shares = np.eye(count)[:, np.lexsort(found.cluster_centers_.T[::-1])][found.labels_]
+    found = KMeans(count, n_init=10, random_state=int(rng.integers(2**31)))
+    found.fit(x if len(x) <= _SAMPLE else x[rng.choice(len(x), _SAMPLE, replace=False)])
+    shares = np.eye(count)[:, np.lexsort(found.cluster_centers_.T[::-1])][found.predict(x)]
     return shares + _BLUR * np.maximum(shares.mean(axis=0), 1 / len(x))

@@ -1,5 +1,6 @@
 """The EM loop: expected counts, then the parameters that explain them best, and again."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from hmmlab.errors import InputError
 from hmmlab.learning.constraints import Constraints
 from hmmlab.learning.dataset import Estimate, Source
 from hmmlab.learning.extrapolation import extrapolate
+from hmmlab.learning.log_prior import log_prior
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,9 @@ class Problem:
 class Point(NamedTuple):
     estimate: Estimate
     log_likelihood: float
-    objective: float  # what the steps climb: for Viterbi training, the best paths' log-probability
+    objective: float  # what the steps climb: the log-likelihood, or the best paths' log-probability, plus the log prior
     counts: Counts  # under this estimate or, after the last step allowed, under the one before
+    climbs: bool  # whether a plain step is sure not to lower the objective, so that a leap can be judged by it
 
 
 class Run:
@@ -65,12 +68,17 @@ class Run:
             self._checked = self.point, self.point.estimate.family.collapsed(self.point.counts.emissions)
         return self._checked[1]
 
-    def _evaluate(self, estimate: Estimate) -> Point:
-        data = self.problem.data
-        if self.problem.viterbi:
-            return Point(estimate, data.log_likelihood(estimate), *data.count_best(estimate))
-        log_likelihood, counts = data.expect(estimate)
-        return Point(estimate, log_likelihood, log_likelihood, counts)
+    def _evaluate(self, estimate: Estimate, counts: Counts | None = None) -> Point:
+        """The E-step; or only the log-likelihood, if older `counts` will do."""
+        problem, data = self.problem, self.problem.data
+        if problem.viterbi:
+            log_likelihood, (score, counts) = data.log_likelihood(estimate), data.count_best(estimate)
+        else:
+            score, counts = data.expect(estimate) if counts is None else (data.log_likelihood(estimate), counts)
+            log_likelihood = score
+        prior = log_prior(problem.constraints.priors, estimate, counts.emissions)
+        known = math.isfinite(prior)
+        return Point(estimate, log_likelihood, score + prior if known else score, counts, known)
 
     @property
     def ahead(self) -> Estimate:
@@ -84,12 +92,9 @@ class Run:
     def step(self) -> None:
         """One plain iteration."""
         problem, old, estimate = self.problem, self.point, self.ahead
-        if len(self._history) == problem.max_iter and not problem.viterbi:  # nothing will use the counts
-            log_likelihood = problem.data.log_likelihood(estimate)
-            self._move(Point(estimate, log_likelihood, log_likelihood, old.counts))
-        else:
-            self._move(self._evaluate(estimate))
-        self.gain = abs(self.point.objective - old.objective)  # under a prior, the likelihood may fall
+        last = len(self._history) == problem.max_iter  # nothing will use the counts
+        self._move(self._evaluate(estimate, old.counts if last else None))
+        self.gain = abs(self.point.objective - old.objective)
         self._trail = [*self._trail[-1:], estimate]
 
     def leap(self) -> None:
@@ -116,7 +121,7 @@ class Run:
     def advance(self, steps: float = np.inf, tol: float = 0, *, accelerate: bool = False) -> None:
         """Iterate until so many E-steps are spent in all, or a step gains less than `tol` or the problem's."""
         problem = self.problem
-        accelerate = accelerate and not (problem.viterbi or problem.constraints.priors)
+        accelerate = accelerate and self.point.climbs and not problem.viterbi
         while self.spent < steps and not (self.converged or self.exhausted or self._dismissed or self.gain < tol):
             checkpoint()
             if accelerate and len(self._trail) == 2 and self.spent > 3 and len(self._history) < problem.max_iter:

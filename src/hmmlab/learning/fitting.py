@@ -66,7 +66,7 @@ def fit(
         restarts: The number of starts, which by default suits the problem's size. With `init`, it asks for a search.
         seed: Of the starts.
         max_iter: The most iterations from one start.
-        tol: Stop when a step gains less log-likelihood than this; 0 never stops early.
+        tol: Stop when a step gains less log-likelihood (plus log prior) than this; 0 never stops early.
             By default 1e-7, or 1e-10 a step if more.
         unknown: "missing" lets symbols that `init` lacks count as missing.
         progress: Whether a long fit shows a bar. By default it does in a terminal or a notebook.

@@ -41,7 +41,7 @@ class Fit(Displayed):
     agreed: int = 1
     """How many of the starts reached the best optimum. Most are stopped early, as unpromising."""
     runners_up: tuple[Optimum, ...] = field(default=(), repr=False)
-    """The next best optima that were found."""
+    """The next best optima that were found. Under a prior they are ranked by the posterior, not by the likelihood."""
     collapsed: tuple[Any, ...] = ()
     """The states with a variance on its floor, or one that rests on a few nearly equal points."""
     interrupted: bool = False
