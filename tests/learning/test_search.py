@@ -91,3 +91,14 @@ def test_selection_finds_the_number_of_states():
     parts = hl.Sequences(x.reshape(6, -1))
     selection = hl.select(parts, [1, 2], emissions="poisson", held_out=0.34, restarts=4)
     assert_allclose(selection.table[1].held_out, selection.model.log_likelihood(parts)[[2, 5]].sum())
+
+
+def test_selection_reads_iterators_once_for_all_its_fits():
+    rows = list(model_of("poisson").sample(300, seed=0).observations.reshape(6, -1))
+    lazy, listed = (
+        hl.select(form(rows[:4]), [1, 2], emissions="poisson", held_out=form(rows[4:]), restarts=2)
+        for form in (iter, list)
+    )
+    assert lazy.table == listed.table
+    with pytest.raises(hl.InputError, match="a share between 0 and 1, not 20"):
+        hl.select(rows, [1, 2], held_out=20)

@@ -13,7 +13,8 @@ from hmmlab.emissions.estimates import Rules, ratio
 from hmmlab.emissions.priors import Gamma
 from hmmlab.engine.inputs import Statistics
 from hmmlab.errors import InputError
-from hmmlab.hmmlearn.base import N_ITER, BaseHMM, Values
+from hmmlab.hmmlearn.attributes import Values
+from hmmlab.hmmlearn.base import N_ITER, BaseHMM
 from hmmlab.learning.log_prior import of_family
 from hmmlab.model import HMM
 from hmmlab.sequences import Sequences

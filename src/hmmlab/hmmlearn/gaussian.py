@@ -10,7 +10,8 @@ from hmmlab.arrays import Floats
 from hmmlab.emissions import Family, Gaussian, GaussianMixture
 from hmmlab.emissions.priors import NormalWishart
 from hmmlab.errors import InputError
-from hmmlab.hmmlearn.base import N_ITER, BaseHMM, Values
+from hmmlab.hmmlearn.attributes import Values
+from hmmlab.hmmlearn.base import N_ITER, BaseHMM
 
 _FORMS = {
     "spherical": ("variances", "spherical"),

@@ -56,6 +56,9 @@ class Counted(Dataset):
     def expect(self, estimate: Estimate) -> tuple[float, Counts]:
         return self.count_best(estimate)
 
+    def log_likelihood(self, estimate: Estimate) -> float:
+        return self.count_best(estimate)[0]
+
 
 @dataclass(frozen=True, eq=False)
 class Local(Held):

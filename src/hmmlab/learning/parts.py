@@ -7,7 +7,8 @@ import numpy as np
 
 from hmmlab.arrays import Floats, Ints, spans
 
-_WINDOWS = 64  # into which a part of long sequences is cut
+_WINDOWS = 256  # into which a part of long sequences is cut: fewer would miss the rare states of uneven data
+_MANY = 64  # sequences, of which a part can take some whole
 _FEW = 16  # sequences, among which repeats are not worth a look
 
 
@@ -40,7 +41,7 @@ def choose(
     total, window = int(lengths.sum()), steps // _WINDOWS
     if total <= 1.5 * steps:
         return None
-    if ordered and lowest is None and len(lengths) < _WINDOWS:  # every n-th step
+    if ordered and lowest is None and len(lengths) < _MANY:  # every n-th step
         stride = total // steps
         return Stretches(np.arange(len(lengths)), np.zeros_like(lengths), -(-lengths // stride), stride)
     # One stretch from each of many equal shares of the data: a whole sequence, or a window of a long one.

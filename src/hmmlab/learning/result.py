@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from hmmlab.arrays import Floats
 from hmmlab.columns import listing
-from hmmlab.display import Displayed
+from hmmlab.display import Displayed, summaries
+from hmmlab.display.blocks import Block
 from hmmlab.model import HMM
 
 
@@ -46,6 +47,9 @@ class Fit(Displayed):
     """The states with a variance on its floor, or one that rests on a few nearly equal points."""
     interrupted: bool = False
     """Whether Ctrl-C ended the fit, in which case `model` is the best so far."""
+
+    def _blocks(self) -> list[Block]:
+        return summaries.fit_blocks(self)
 
     @property
     def aic(self) -> float:

@@ -26,6 +26,7 @@ _BUDGET = 2.2e9  # nanoseconds of a search, unless that is too few iterations
 _FEWEST = 700  # iterations
 _FIRST_ROUND = 8  # E-steps that every start gets
 _FINALISTS = 3
+_APART = 1.0  # runs that settled on the part this close are most often on their way to one optimum
 _LOOSE = 2e-4  # the gain of a step at which a run shows its optimum
 
 
@@ -136,7 +137,7 @@ class Search:
     def widened(self, count: int) -> list[Run]:
         """Runs on all the data, from the part's best optima."""
         problem, runs = self.problem, []
-        for run in optima(self.runs)[:count]:
+        for run in [*dict.fromkeys([*optima(self.runs, _APART), *optima(self.runs)])][:count]:
             start, moves, end, emissions = added(run.point.counts, self._little)
             family = run.point.estimate.family.update(emissions, problem.constraints.rules)
             chain = problem.constraints.chain_from(
@@ -147,11 +148,13 @@ class Search:
 
     def _finish_on_all(self) -> None:
         """Keep on with those of the part's optima that can still win."""
-        self.finals = self.widened(_FINALISTS)
-        for steps in (4, 8, 16, 32):
-            best = ranked(self.finals)[0].point.objective
-            for run in self.finals:
-                if run.point.objective + 4 * steps * run.gain > best:
+        # The part ranks the optima only roughly, so as many are tried as cost about a third of the search.
+        count = int(np.clip(self.spent * self.part.steps / self.problem.data.steps / 8, _FINALISTS, 4 * _FINALISTS))
+        self.finals = self.widened(count)
+        for steps in (2, 4, 8, 16, 32):
+            order = ranked(self.finals)
+            for run in order[: max(2 * count // steps, _FINALISTS)]:
+                if run.point.objective + 4 * steps * run.gain > order[0].point.objective:
                     run.advance(steps, accelerate=True)
 
 
@@ -164,10 +167,10 @@ def ranked(runs: Iterable[Run]) -> list[Run]:
     return sorted(runs, key=lambda run: (int(run.collapsed.sum()), -run.point.objective))
 
 
-def optima(runs: Iterable[Run]) -> list[Run]:
+def optima(runs: Iterable[Run], gap: float = SAME) -> list[Run]:
     """The best run, and the best at each other level at which some run has settled."""
     found: list[Run] = []
     for run in ranked(runs):
-        if not found or (settled(run) and abs(run.point.objective - found[-1].point.objective) > SAME):
+        if not found or (settled(run) and abs(run.point.objective - found[-1].point.objective) > gap):
             found.append(run)
     return found

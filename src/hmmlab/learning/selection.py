@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hmmlab import checks
-from hmmlab.display import Displayed
+from hmmlab.display import Displayed, summaries
+from hmmlab.display.blocks import Block
 from hmmlab.errors import InputError
 from hmmlab.learning.fitting import fit
 from hmmlab.learning.holding import Held, held
@@ -34,6 +36,9 @@ class Selection(Displayed):
     fits: dict[int, Fit]
     criterion: str
     best: Fit
+
+    def _blocks(self) -> list[Block]:
+        return summaries.selection_blocks(self)
 
     @property
     def model(self) -> HMM:
@@ -64,15 +69,17 @@ def select(
     if criterion == "held_out" and held_out is None:
         raise InputError('criterion="held_out" needs held_out=: other data, or a share such as 0.2')
     counts = _counts(states)
-    history = None
-    if isinstance(held_out, float):
+    init, history = options.get("init"), None
+    data = held(data, init.emissions if isinstance(init, HMM) else options.get("emissions") or "categorical")
+    if isinstance(held_out, Real):
         if options.get("labels") is not None or options.get("weights") is not None:
             raise InputError("with labels or weights, split the data yourself, and pass the rest as held_out")
-        data, held_out, history = _split(held(data, options.get("emissions") or "categorical"), held_out)
+        data, held_out, history = _split(data, float(held_out))
     fits: dict[int, Fit] = {}
     rows = []
     for count in counts:
         fits[count] = result = fit(data, count, **options)
+        held_out = None if held_out is None else held(held_out, result.model.emissions)  # an iterator is read once
         score = None if held_out is None else _score(result.model, held_out, history)
         rows.append(Row(count, result.log_likelihood, result.n_parameters, result.aic, result.bic, score))
         if result.interrupted:
@@ -110,6 +117,6 @@ def _split(sequences: Held, share: float) -> tuple[Held, Held, Held | None]:
     return past, sequences, past
 
 
-def _score(model: HMM, data: Any, past: Held | None) -> float:
-    total = np.sum(held(data, model.emissions).log_likelihood(model, unknown="missing"))
+def _score(model: HMM, data: Held, past: Held | None) -> float:
+    total = np.sum(data.log_likelihood(model, unknown="missing"))
     return float(total if past is None else total - np.sum(past.log_likelihood(model)))

@@ -14,6 +14,7 @@ from hmmlab.errors import ImpossibleError
 # The engine's filtered probabilities are right to 1e-258, so a prediction above this has lost nothing.
 _SAFE = 1e-200
 _SHORT = 2000  # states times steps, below which stepping is quicker than the engine's planning
+_NO_SCORES = np.zeros(2)
 HELD = 2**20  # filtered probabilities at a time, on the way to the last step
 
 
@@ -47,7 +48,7 @@ class Filter:
 
     def __init__(self, chain: Chain) -> None:
         self.chain, self.size, self.steps = chain if chain.end is None else chain.unending, len(chain.start), 0
-        self.memory = np.concatenate([chain.log_start, chain.log_start, [0, 0]])
+        self.memory = np.concatenate([chain.log_start, chain.log_start, _NO_SCORES])
         self._step = bound(filter_steps, self.chain, Wide)
 
     def fork(self) -> Self:
@@ -99,6 +100,15 @@ class Filter:
         self.memory[-2:] = score, total
         self.steps += length
         return out
+
+    def log_alphas(self, evidence: Evidence, filtered: Floats) -> Floats:
+        """The logs of what `block` gives for the next steps, up to a constant for each, exact however small."""
+        if filtered.min(initial=1) > _SAFE:
+            return np.log(filtered)
+        logs = engine.log_predicted(self.onward, evidence, np.array([0, len(filtered)]))[1]
+        for first in range(0, len(logs), chunk := HELD // self.size + 1):
+            logs[first : first + chunk] += logs_at(evidence, slice(first, first + chunk))
+        return logs
 
     def ahead(self, steps: int) -> Floats | None:
         """(steps, K): the filter of so many missing steps. None if they are many, or cannot all be taken."""

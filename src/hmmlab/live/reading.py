@@ -29,6 +29,8 @@ class Model(Protocol):
 
 def arrival(model: Model, given: Any) -> tuple[Sequences, bool]:
     """What has arrived as a sequence, and whether it was given as a single observation."""
+    if type(given) is np.ndarray and given.ndim > len(model.emissions.shape):
+        return one(given), False
     if isinstance(given, Sequences):
         raise InputError("a stream follows one sequence: open a stream for each")
     given = _by_name(given, model.columns)

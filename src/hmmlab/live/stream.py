@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hmmlab import checks, engine
+from hmmlab import checks
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.engine.cpu.steps import BLOCK
 from hmmlab.engine.inputs import Evidence, logs_at
@@ -104,6 +104,8 @@ class Stream:
     def _extend(self, evidence: Evidence, length: int) -> Floats:
         """A block goes through copies of the parts, which take their place only when all is done."""
         before, size = self._filter, self._filter.size
+        if not (self._smoother or self._decoder):
+            return before.block(evidence, length)
         after, smoother, decoder = (
             before.fork(),
             self._smoother and self._smoother.fork(),
@@ -111,12 +113,11 @@ class Stream:
         )
         filtered = after.block(evidence, length)
         smoothed, decided = [self._smoothed[:0]], [self._decided[:0]]
-        if smoother and length:
-            predicted = engine.log_predicted(before.onward, evidence, np.array([0, length]))[1]
-        for first in range(0, length if smoother or decoder else 0, chunk := BLOCK // size + 1):
+        alphas = before.log_alphas(evidence, filtered) if smoother else filtered
+        for first in range(0, length, chunk := BLOCK // size + 1):
             logs = np.ascontiguousarray(logs_at(evidence, slice(first, first + chunk)), np.float64)
             if smoother:
-                smoothed.append(smoother.advance(predicted[first : first + chunk] + logs, logs))
+                smoothed.append(smoother.advance(alphas[first : first + chunk], logs))
             if decoder:
                 decided.append(decoder.advance(logs.ravel(), len(logs), before.steps + first))
         results = np.concatenate(smoothed), np.concatenate(decided)
