@@ -33,6 +33,14 @@ def main():
                 hits += hl.fit(data, states, emissions=emissions, seed=seed, progress=False).log_likelihood > best - 0.1
                 times.append(time.perf_counter() - began)
             print(f"{name:28}{states:7}{hits:13}{np.median(times):9.2f}", flush=True)
+    # Large and uneven data, of which only a part is searched. The best known is -345,432.
+    marks = np.loadtxt(Path(os.environ["HMMLAB_DATA"], "tables/GM12878_chr11_binary.txt.gz"), np.uint8, skiprows=2)
+    for seed in range(4):
+        began = time.perf_counter()
+        found = hl.fit(marks, 10, emissions="bernoulli", seed=seed, progress=False).log_likelihood
+        print(
+            f"chromatin marks, 10 states, seed {seed}: {found:,.0f} in {time.perf_counter() - began:.1f} s", flush=True
+        )
 
 
 if __name__ == "__main__":
