@@ -155,6 +155,21 @@ def test_forced_states_never_make_a_forbidden_move(seed, delay):
     assert np.array_equal(one, other) and model.log_joint(x, one) > -np.inf
 
 
+@pytest.mark.parametrize("delay", [7, None])
+def test_a_decoder_whose_paths_are_slow_to_merge_can_be_saved_at_any_step(delay):
+    emissions = hl.Categorical(np.random.default_rng(0).dirichlet(np.full(3, 9), 6))
+    model = hl.HMM(
+        start=np.ones(6) / 6, transitions=0.9 * np.eye(6) + np.roll(np.eye(6), 1, 1) / 10, emissions=emissions
+    )
+    x, stream, path = model.sample(400, seed=0).observations, model.stream(viterbi=True, max_delay=delay), []
+    for arrival in blocks(x, 40):
+        stream.update(arrival)
+        stream = pickle.loads(pickle.dumps(stream))
+        path += stream.decided.tolist()
+    expected = follow(model.stream(lag=0, viterbi=True, max_delay=delay), x)[2] if delay else model.viterbi(x).states
+    assert np.array_equal([*path, *stream.pending()], expected)
+
+
 def test_a_step_that_only_a_dropped_path_explains_is_refused():
     emissions = hl.Categorical([[1, 0], [0.5, 0.5]])
     model = hl.HMM(start=[0.5, 0.5], transitions=np.eye(2) / [[1], [2]], end=[0, 0.5], emissions=emissions)

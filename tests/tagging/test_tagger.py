@@ -2,6 +2,7 @@ import copy
 import itertools
 import pickle
 import random
+import tracemalloc
 import unicodedata
 
 import numpy as np
@@ -159,3 +160,14 @@ def test_evaluation_counts_known_and_unknown_words_and_confusions():
 def test_bad_input_is_named(tagger, method, argument, message):
     with pytest.raises(hl.InputError, match=message):
         getattr(tagger, method)(argument)
+
+
+def test_a_long_sentence_of_unknown_words_takes_memory_for_the_cells_that_are_kept():
+    # An unknown word may have any of 30 tags, which makes 900 cells; but the tags always come in one order.
+    tagger = hl.Tagger.train([[(f"w{i}x", f"T{i % 30}") for i in range(3000)]] * 5)
+    tagger.tag(["?"])
+    tracemalloc.start()
+    tags = tagger.tag(["?"] * 9000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert tags == [f"T{i % 30}" for i in range(9000)] and peak < 60e6

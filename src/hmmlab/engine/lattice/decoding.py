@@ -29,6 +29,7 @@ from hmmlab.engine.lattice.transitions import (
 _BEAM = 4e-3  # Viterbi drops a cell this much less probable than the best at its position
 _WIDE_BEAM = 1e-9  # and the forward pass one that could hardly show in a probability
 
+_ROOM = 16  # cells for each word at first; the beam keeps far fewer than the pairs of candidates
 _new_ballot = inline(new_ballot)
 
 # The candidates b and c, the cell before on the best path, the score, and the contexts of c and of (b, c).
@@ -85,17 +86,25 @@ def _trellis(tables: Tables, text: Ints, begin: int, length: int) -> tuple[Ints,
 
 
 @inline
+def _enlarged(cells: Array, used: int, room: int) -> Array:
+    larger = np.empty(room, _CELL)
+    for k in range(used):  # a slice's assignment would take seconds to compile
+        larger[k] = cells[k]
+    return larger
+
+
+@inline
 def _forward(nodes: Array, first: Ints, candidates: Array, summing: bool) -> tuple[Ints, Array]:
     """The cells that the beam keeps, and where each position's start; within one, they are in order of c.
 
     A cell's score is that of the best path to it or, if `summing`, that of all paths.
     """
-    room = 1
-    for i in range(1, len(first) - 1):
-        room += (first[i] - first[i - 1]) * (first[i + 1] - first[i])
-    starts, cells = np.empty(len(first), np.int64), np.empty(room, _CELL)
+    starts, cells = np.empty(len(first), np.int64), np.empty(_ROOM * len(first), _CELL)
     starts[0], starts[1], cells[0]["b"], cells[0]["c"], cells[0]["score"] = 0, 1, 0, 0, 1
     for i in range(1, len(first) - 1):
+        most = starts[i] + (first[i] - first[i - 1]) * (first[i + 1] - first[i])
+        if most > len(cells):
+            cells = _enlarged(cells, starts[i], 2 * most)
         for k in range(starts[i - 1], starts[i]):
             cell = cells[k]
             context = context_of(nodes, candidates[cell["c"]]["column"])
