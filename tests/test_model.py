@@ -216,3 +216,15 @@ def test_a_result_that_cannot_fit_is_refused_with_its_size():
 def test_an_end_probability_of_one_may_have_a_rounding_error():
     model = hl.HMM(start=[1], transitions=[[0]], end=[1 + 2**-52], emissions=hl.Categorical([[1]]))
     assert model.log_likelihood([0]) == pytest.approx(0, abs=1e-15)
+
+
+@pytest.mark.parametrize("steps", [None, 0, 3])
+def test_many_sampled_sequences_start_and_stop_as_the_model_says(steps):
+    emissions = hl.Categorical(np.eye(2), ["a", "b"])
+    model = hl.HMM(start=[0.25, 0.75], transitions=[[0.8, 0], [0.8, 0]], end=[0.2, 0.2], emissions=emissions)
+    sample = model.sample(steps, sequences=20_000, seed=0)
+    states, mean = sample.states, 5 if steps is None else 5 * (1 - 0.8**steps)
+    assert len(states) == 20_000
+    assert states.lengths.mean() == pytest.approx(mean, rel=0.02)
+    assert np.asarray(states).sum() == pytest.approx(15_000 * (steps != 0), rel=0.02)
+    assert (np.asarray(sample.observations) == "b").tolist() == (np.asarray(states) == 1).tolist()

@@ -266,21 +266,31 @@ class HMM(Displayed):
         """(K,): the long-run share of each state. It is an error if there is none, or more than one."""
         return chains.stationary(self._chain, self._names)
 
-    def sample(self, steps: int | None = None, *, seed: int | np.random.Generator | None = None) -> Sample:
-        """A random sequence of so many steps. With end probabilities it stops by itself, after `steps` at most."""
-        from hmmlab.engine.sampling import walk
+    def sample(
+        self, steps: int | None = None, *, sequences: int | None = None, seed: int | np.random.Generator | None = None
+    ) -> Sample:
+        """A random sequence of so many steps. With end probabilities it stops by itself, after `steps` at most.
 
-        if steps is not None:
-            steps = checks.whole(steps, "steps")
-        if self.end is None:
-            if steps is None:
-                raise InputError("a model without end probabilities never stops: say how many steps to sample")
-            require(steps * (20 + 8 * sum(self._emissions.shape)), f"a sample of {steps:,} steps", "take fewer steps")
-        elif steps is None and len(stuck := chains.endless(self._chain)):
+        Args:
+            sequences: Draw so many. The sample's fields are then `Sequences`.
+        """
+        from hmmlab.engine.sampling import walks
+
+        steps = None if steps is None else checks.whole(steps, "steps")
+        count, rng = 1 if sequences is None else checks.whole(sequences, "sequences", 1), checks.generator(seed)
+        if self.end is None and steps is None:
+            raise InputError("a model without end probabilities never stops: say how many steps to sample")
+        if steps is None and len(stuck := chains.endless(self._chain)):
             raise InputError(
                 f"the chain can never stop once it is in state {quote(self.states[stuck[0]])}: "
                 "give the most steps to take"
             )
-        rng = checks.generator(seed)
-        states = walk(self._chain, steps, rng)
-        return Sample(states, self._names, self._emissions.sample(states, rng))
+        least = count * (steps if steps and self.end is None else 1)
+        require(least * (20 + 8 * sum(self._emissions.shape)), f"a sample of {least:,} steps", "take fewer")
+        states, lengths = walks(self._chain, count, steps, rng)
+        observations = self._emissions.sample(states, rng)
+        if sequences is None:
+            return Sample(states, self._names, observations)
+        return Sample(
+            Sequences.from_lengths(states, lengths), self._names, Sequences.from_lengths(observations, lengths)
+        )

@@ -124,7 +124,7 @@ def test_follow_answers_before_the_next_line(run):
 def test_a_sample_can_be_scored(run, casino):
     run("sample casino.json -n 30 --sequences 2 --seed 1 -o drawn.csv")
     rolls = [int(row["observation"]) for row in csv.DictReader(Path("drawn.csv").read_text().splitlines())]
-    assert rolls[:30] == casino.sample(30, seed=1).observations.tolist()
+    assert rolls == np.asarray(casino.sample(30, sequences=2, seed=1).observations).tolist()
     expected = casino.log_likelihood([rolls[:30], rolls[30:]]).sum()
     assert run("score casino.json drawn.csv --by sequence --order step --json").json["log_likelihood"] == pytest.approx(
         expected

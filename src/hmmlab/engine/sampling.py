@@ -1,12 +1,23 @@
 """Random draws from rows of probabilities, and walks along a chain."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hmmlab.arrays import Floats, Ints, require
 from hmmlab.engine.compiler import inline, jit
 from hmmlab.engine.inputs import Chain
 
-_CHUNK = 2**18
+_CHUNK = 2**18  # steps
+
+
+class _Moves(NamedTuple):
+    """The edges by source. A last, extra state comes before each walk, and moves as the start probabilities say."""
+
+    firsts: Ints  # edges firsts[i] to firsts[i + 1] leave state i
+    targets: Ints
+    sums: Floats
+    end: Floats
 
 
 @inline
@@ -33,40 +44,49 @@ def draw(probs: Floats, rows: Ints, rng: np.random.Generator) -> Ints:
 
 
 @jit
-def _walk(firsts: Ints, targets: Ints, probs: Floats, end: Floats, state: int, uniforms: Floats, out: Ints) -> int:
-    """Write the states after `state`, and return how many there were before the chain stopped."""
-    cumulative = np.empty(len(probs))
+def _accumulate(firsts: Ints, probs: Floats, end: Floats) -> None:
+    """Turn each state's probabilities into running sums, which begin at its end probability."""
     for i in range(len(end)):
         total = end[i]
         for edge in range(firsts[i], firsts[i + 1]):
-            total += probs[edge]
-            cumulative[edge] = total
-    for t in range(len(uniforms)):
-        low, high = firsts[state], firsts[state + 1]
-        if uniforms[t] < end[state] or low == high:
-            return t
-        state = out[t] = targets[_pick(cumulative, low, high - 1, uniforms[t])]
-    return len(uniforms)
+            probs[edge] = total = total + probs[edge]
 
 
-def walk(chain: Chain, most: int | None, rng: np.random.Generator) -> Ints:
-    """States from the chain, until it stops or there are `most`."""
-    sources, targets, probs = chain.edges
-    firsts = np.searchsorted(sources, np.arange(len(chain.start) + 1))
-    end = np.zeros(len(chain.start)) if chain.end is None else chain.end.copy()
-    parts, count = [draw(chain.start[None], np.zeros(1, np.int64), rng)], 1
-    while most is None or count < most:
-        size = (
-            min(max(count, 64, len(probs)), _CHUNK + len(probs))
-            if most is None
-            else min(most - count, _CHUNK + len(probs))
-        )
-        if most is None:
-            require(32 * count, "a sample that has not yet stopped", "give the most steps to take")
-        part = np.empty(size, np.int32)
-        made = _walk(firsts, targets, probs, end, int(parts[-1][-1]), rng.random(size), part)
-        parts.append(part[:made])
-        count += made
-        if made < size:
-            break
-    return np.concatenate(parts)[:most]
+@jit
+def _walk(moves: _Moves, most: int, place: Ints, uniforms: Floats, out: Ints, lengths: Ints) -> int:
+    """Go on from `place`, which is a walk's number and its state, and return how many states were written."""
+    made, walk, state = 0, place[0], place[1]
+    for u in uniforms:
+        low, high = moves.firsts[state], moves.firsts[state + 1]
+        stops = u < moves.end[state] or low == high
+        if not stops:
+            state = out[made] = moves.targets[_pick(moves.sums, low, high - 1, u)]
+            made += 1
+            lengths[walk] += 1
+        if stops or lengths[walk] == most:
+            walk, state = walk + 1, len(moves.end) - 1
+            if walk == len(lengths):
+                break
+    place[0], place[1] = walk, state
+    return made
+
+
+def _moves(chain: Chain) -> _Moves:
+    (sources, targets, probs), size, starts = chain.edges, len(chain.start), np.flatnonzero(chain.start)
+    firsts = np.append(np.searchsorted(sources, np.arange(size + 1)), len(probs) + len(starts))
+    sums, end = np.append(probs, chain.start[starts]), np.append(np.zeros(size) if chain.end is None else chain.end, 0)
+    _accumulate(firsts, sums, end)
+    return _Moves(firsts, np.append(targets, starts), sums, end)
+
+
+def walks(chain: Chain, count: int, most: int | None, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """The states of so many walks, end to end, and their lengths. Each goes on until it stops or has `most` steps."""
+    moves, place, lengths = _moves(chain), np.array([0, len(chain.start)]), np.zeros(count, np.int64)
+    parts, made = [np.empty(0, np.int32)], 0
+    while most != 0 and (walk := int(place[0])) < count:
+        wanted = max(made, 64, chain.n_edges) if most is None else (count - walk) * most - int(lengths[walk])
+        require(20 * made, "a sample that has not yet stopped", "give the most steps to take, or fewer")
+        part = np.empty(min(wanted, _CHUNK) if made else 1, np.int32)
+        parts.append(part[: _walk(moves, most or -1, place, rng.random(len(part)), part, lengths)])
+        made += len(parts[-1])
+    return np.concatenate(parts), lengths

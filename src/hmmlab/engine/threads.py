@@ -46,7 +46,7 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result
         return [work(item) for item in items]
     waiting = iter(range(len(items)))
     results: dict[int, Result] = {}
-    failures: dict[int, BaseException] = {}
+    failures: dict[int, Exception] = {}
     abandoned = threading.Event()
 
     def take_turns() -> None:
@@ -55,15 +55,15 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result
             while not (failures or abandoned.is_set()) and (i := next(waiting, None)) is not None:
                 try:
                     results[i] = work(items[i])
-                except BaseException as error:
+                except Exception as error:
                     failures[i] = error
-                    if not isinstance(error, Exception):
-                        raise
 
     futures = [_pool().submit(contextvars.copy_context().run, take_turns) for _ in range(helpers)]
     try:
         contextvars.copy_context().run(take_turns)
-        wait([future for future in futures if not future.cancel()])
+        for future in futures:
+            if not future.cancel():
+                future.result()
     except BaseException:  # Ctrl-C: the others stop at their next checkpoint, before anything reads their work
         abandoned.set()
         wait([future for future in futures if not future.cancel()])

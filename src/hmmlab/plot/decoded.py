@@ -114,10 +114,7 @@ def _weights(count: int, given: Any, only: int | None) -> Floats:
         if checks.whole(only, "sequence") >= count:
             raise InputError(f"there is no sequence {only}: there are {count:,}, counted from 0")
         return np.eye(1, count, only)[0]
-    weights = np.ones(count) if given is None else np.atleast_1d(checks.numbers(given, "weights", [0, 1], least=0))
-    if len(weights) != count:
-        raise InputError(f"there are {len(weights):,} weights for {count:,} sequences")
-    return weights
+    return np.ones(count) if given is None else checks.weights(given, count)
 
 
 def bounds(steps: int, most: int) -> Ints:

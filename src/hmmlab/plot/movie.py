@@ -14,7 +14,7 @@ from hmmlab.arrays import Ints
 from hmmlab.display.series import Series, observation_words, series_of
 from hmmlab.display.words import label
 from hmmlab.emissions import Precomputed
-from hmmlab.engine.sampling import walk
+from hmmlab.engine.sampling import walks
 from hmmlab.errors import InputError
 from hmmlab.files import PathLike, replacing
 from hmmlab.model import HMM
@@ -36,11 +36,11 @@ class Run(NamedTuple):
 def run(model: HMM, steps: int, seed: int | None) -> Run:
     """So many random steps. A chain that stops begins again."""
     rng, family = checks.generator(seed), model.emissions
-    walks, starts = [], [0]
+    parts, starts = [], [0]
     while starts[-1] < steps:
-        walks.append(walk(model.chain, steps - starts[-1], rng))
-        starts.append(starts[-1] + len(walks[-1]))
-    states = np.concatenate(walks)
+        parts.append(walks(model.chain, 1, steps - starts[-1], rng)[0])
+        starts.append(starts[-1] + len(parts[-1]))
+    states = np.concatenate(parts)
     if isinstance(family, Precomputed):
         return Run(states, [], starts[:-1])
     encoded = model.encode_sequences(one(family.sample(states, rng)), False)

@@ -29,7 +29,8 @@ SHORTEST_BLOCK = 100e3  # less would not pay for waking a thread
 USUAL_BLOCK = 1e6  # beside which the Python that launches it is little
 LONGEST_BLOCK = 30e6  # more would keep Ctrl-C waiting
 WORTH_UNROLLING = 20e3  # from here, a model of few states gets kernels compiled for its size
-WORTH_CUTTING = 60e3  # of one sequence, were all lanes busy
+WORTH_CUTTING = 200e3  # what the cuts of a sequence cost, in each pass
+LONE_STEP = 12  # what a step costs beyond its arithmetic, in a chain that has no others beside it
 
 BLOCKS = 16  # of a middling job: enough to share out evenly
 TASKS = 64  # at most, since each holds its own counts
@@ -66,7 +67,7 @@ class Job:
         """Of one chain's step in one pass, with all lanes busy."""
         # Many states fill the registers even in one pass through the pieces, so that long trials do not pay.
         self.patience = max(len(data_of(evidence)) / 128, 3 * FIRST_WARM_UP) if size >= SPAN else math.inf
-        self.maximising, self.worth_cutting = number is Best, WORTH_CUTTING / (self.step_time * passes)
+        self.maximising, self.worth_cutting = number is Best, WORTH_CUTTING / (self.step_time + LONE_STEP)
 
     def sweep(
         self,
