@@ -16,7 +16,7 @@ from hmmlab.engine.cpu.dense import Dense
 from hmmlab.engine.cpu.evidence import Source
 from hmmlab.engine.cpu.forward import forward
 from hmmlab.engine.cpu.group import Block, Variant
-from hmmlab.engine.cpu.layouts import arithmetics, choose, moves_of, variant_for, width_for
+from hmmlab.engine.cpu.layouts import MANY, arithmetics, choose, moves_of, variant_for, width_for
 from hmmlab.engine.cpu.numbers import Best, Number, Real
 from hmmlab.engine.cpu.operators import LANES
 from hmmlab.engine.cpu.states import SPAN
@@ -112,6 +112,8 @@ class Job:
         else:
             cuts = [bisect.bisect(ends, steps // width * i // int(count)) for i in range(1, int(count))]
         blocks = [ids[a * width : b * width] for a, b in pairwise([0, *cuts, len(ends)]) if a < b]
+        if width == LANES and self.size >= MANY and (rest := len(blocks[-1])) <= LANES // 2:
+            blocks[-1:] = np.array_split(blocks[-1], min(rest, 2))  # a group that is half empty shares out badly
         each = -(-len(blocks) // max(2, min(TASKS, 2**24 // (held + 1))))
         return Plan(width, unroll, [blocks[i : i + each] for i in range(0, len(blocks), each)])
 
@@ -127,9 +129,10 @@ class Job:
 
         def run_block(ids: Ints) -> Result:
             source = Source(self.evidence, pieces, ids)
+            width = 1 if plan.width == LANES and self.size >= MANY and len(ids) <= 2 else plan.width
             for number in arithmetics(self.chain, self.number):
                 if block := source.block(number):
-                    variant = variant_for(self.chain, number, plan.width, block.rows.dtype.char, output, plan.unroll)
+                    variant = variant_for(self.chain, number, width, block.rows.dtype.char, output, plan.unroll)
                     if result := launch(variant, block, source):
                         return result
             raise AssertionError("the last arithmetic never gives up")

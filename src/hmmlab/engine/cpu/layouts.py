@@ -12,9 +12,9 @@ from hmmlab.engine.cpu.group import Variant
 from hmmlab.engine.cpu.numbers import FAINTEST_MOVE, Best, Crisp, Number, Wide
 from hmmlab.engine.cpu.operators import LANES, Moves, Operator
 from hmmlab.engine.cpu.sparse import Mixed, Sparse
-from hmmlab.engine.cpu.states import SPAN
 from hmmlab.engine.inputs import Chain
 
+MANY = 32  # states, from which one chain alone fills the registers well
 UNROLLED = 8  # the most states for which a kernel of their own pays
 
 
@@ -33,7 +33,7 @@ def choose(chain: Chain, number: type[Number], width: int) -> type[Operator[Any]
     registers and an edge does not; a strip, which is only for one chain, costs about four edges.
     """
     size, edges = len(chain.start), chain.n_edges
-    if width == 1 and size >= 2 * SPAN and 4 * edges <= size * size and 4 * len(strips(chain).sources) <= edges:
+    if width == 1 and size >= MANY and 4 * edges <= size * size and 4 * len(strips(chain).sources) <= edges:
         return Banded
     if number is Wide:
         return Sparse if 10 * edges <= size * (size + 30) else Mixed
@@ -47,7 +47,7 @@ def width_for(chain: Chain, number: type[Number], chains: int) -> int:
     size = len(chain.start)
     if chains <= 2 or (together := choose(chain, number, LANES)) is Pruned:  # each chain prunes other states
         return 1
-    few = chains <= 4 and size >= 32
+    few = chains <= 4 and size >= MANY
     if (few or size >= 512) and choose(chain, number, 1) is Banded:  # a group's vectors would outgrow the cache
         return 1
     return LANES if not few else 2 if together is Sparse else 1  # two narrow groups are for two threads

@@ -11,7 +11,7 @@ from hmmlab.engine.cpu.group import Block, Group, Variant
 from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import Best
 from hmmlab.engine.cpu.operators import Moves, Operator, argmax
-from hmmlab.engine.cpu.vectors import INT32, Value, Variable, loop, minimum, scratch, splat, when, where
+from hmmlab.engine.cpu.vectors import BYTE, INT32, Value, Variable, loop, minimum, scratch, splat, when, where
 from hmmlab.engine.cuts import Pieces, Seams
 
 
@@ -25,7 +25,7 @@ class Paths(NamedTuple):
 def viterbi(variant: Variant, block: Block, pieces: Pieces, seams: Seams, moves: Moves, paths: Paths) -> None:
     group: Group[Best] = Group(variant, block, pieces, seams.entries.shape[1])
     forward = Forward(group, moves, seams, keep=True)
-    trail = scratch(group.longest, group.width, element=INT32)
+    trail = scratch(group.longest, group.width, element=BYTE if variant.size else INT32)
     for _ in group:
         forward.run()
         state = Variable(0, group.width)
