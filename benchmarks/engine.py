@@ -18,8 +18,7 @@ from hmmlearn import hmm
 
 import hmmlab as hl
 from hmmlab.engine.cpu.dense import REGISTER
-from hmmlab.engine.cpu.kernel import Kernel
-from hmmlab.engine.cpu.vectors import Variable, loop
+from hmmlab.engine.cpu.tracing import Kernel, Variable, loop
 from hmmlab.engine.settings import thread_count
 from hmmlab.engine.threads import spread
 

@@ -29,7 +29,16 @@ def questions(steps):
     model = model_with(hl.Categorical(rng.dirichlet(np.ones(9), STATES), list("abcdefghi")))
     sample = model.sample(steps, seed=0)
     x, states = "".join(sample.observations), sample.states
-    for name in ["log_likelihood", "filter", "posterior", "viterbi", "pair_posterior", "step_scores", "residuals", "posterior_path"]:
+    for name in [
+        "log_likelihood",
+        "filter",
+        "posterior",
+        "viterbi",
+        "pair_posterior",
+        "step_scores",
+        "residuals",
+        "posterior_path",
+    ]:
         yield name, lambda name=name: getattr(model, name)(x)
     yield "log_joint", lambda: model.log_joint(x, states)
     yield "segments", sample.segments

@@ -228,3 +228,9 @@ def test_many_sampled_sequences_start_and_stop_as_the_model_says(steps):
     assert states.lengths.mean() == pytest.approx(mean, rel=0.02)
     assert np.asarray(states).sum() == pytest.approx(15_000 * (steps != 0), rel=0.02)
     assert (np.asarray(sample.observations) == "b").tolist() == (np.asarray(states) == 1).tolist()
+
+
+def test_pair_posteriors_are_exact_where_past_and_future_disagree():
+    model = hl.HMM(start=[0.5, 0.5], transitions=np.eye(2), emissions=hl.Categorical([[0.9, 0.1], [0.1, 0.9]]))
+    xi = model.pair_posterior([0] * 500 + [1] * 501)
+    assert_allclose(xi, np.broadcast_to(np.diag([0.1, 0.9]), xi.shape), rtol=1e-9)

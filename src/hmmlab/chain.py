@@ -7,9 +7,9 @@ import numpy as np
 
 from hmmlab import checks
 from hmmlab.arrays import Bools, Floats, Ints, frozen
-from hmmlab.columns import listing, quote
 from hmmlab.engine.inputs import Chain, Matrix
 from hmmlab.errors import InputError
+from hmmlab.quoting import listing, quote
 from hmmlab.vocabulary import Vocabulary
 
 _DENSE_NAMES = 1000  # a nested dict of more states than this gives a sparse matrix

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from hmmlab.arrays import Array, Bools, Floats, frozen
-from hmmlab.columns import quote
 from hmmlab.errors import InputError
+from hmmlab.quoting import quote
 
 ROUNDING = 1e-12  # a row this close to 1 keeps its bits
 PRINTED = 0.002 + ROUNDING  # a row this close was rounded for print, and is renormalised

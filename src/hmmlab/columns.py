@@ -13,6 +13,7 @@ import numpy as np
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.engine.tensors import host
 from hmmlab.errors import InputError, StepError
+from hmmlab.quoting import listing, quote
 
 _CHUNK = 2**20  # steps at a time, where NumPy would otherwise widen them all to 64 bits
 _LATIN = tuple(map(chr, range(256)))
@@ -96,17 +97,6 @@ Values: TypeAlias = Column | Frame
 def objects(items: Sequence[Any]) -> Array:
     """A one-dimensional array of the items themselves: NumPy would turn [1, "a"] into strings."""
     return np.fromiter(items, object, len(items))
-
-
-def listing(names: Sequence[Any] | Array, most: int = 12) -> str:
-    """Some names, for a message."""
-    shown = ", ".join(quote(name) for name in names[:most])
-    return shown if len(names) <= most else f"{shown}, ... ({len(names):,} in all)"
-
-
-def quote(name: Any) -> str:
-    text = repr(name.item() if isinstance(name, np.generic) else name)
-    return text if len(text) <= 60 else f"{text[:40]}...{text[-1]}"
 
 
 def is_missing(value: Any) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from hmmlab import engine
 from hmmlab.arrays import Floats, Ints, allocate, log
 from hmmlab.engine.inputs import Chain, Tabulated, logs_at
+from hmmlab.engine.threads import spread
 from hmmlab.errors import StepError
 from hmmlab.observed import Observed
 from hmmlab.path import Path, Sample
@@ -61,17 +62,22 @@ def log_path(chain: Chain, offsets: Ints, states: Ints) -> Floats:
 
 def pair_posterior(chain: Chain, seen: Observed) -> Any:
     """xi for each step but the last of each sequence."""
+    from hmmlab.engine.pairs import normalised_products
+
     size, offsets, lengths = len(chain.start), seen.sequences.offsets, seen.sequences.lengths
     pairs = np.maximum(lengths - 1, 0)
     xi = allocate((int(pairs.sum()), size, size), "the pair posterior", "use posterior, or pass a part of the data")
     predicted, beta = seen.run(engine.log_predicted, chain)[1], seen.run(engine.log_backward, chain)[1]
     steps = np.delete(np.arange(offsets[-1]), offsets[1:][lengths > 0] - 1)
-    moves, chunk = log(chain.dense), _CHUNK // size**2 + 1
-    for first in range(0, len(steps), chunk):
-        t, out = steps[first : first + chunk], xi[first : first + chunk]
-        before, after = predicted[t] + logs_at(seen.evidence, t), beta[t + 1] + logs_at(seen.evidence, t + 1)
-        before, after = (side - side.max(axis=1, keepdims=True) for side in (before, after))
-        np.add(before[:, :, None] + after[:, None, :], moves, out=out)
-        np.exp(out - out.max(axis=(1, 2), keepdims=True), out=out)
-        out /= out.sum(axis=(1, 2), keepdims=True)
+    moves, chunk = np.ascontiguousarray(chain.dense), _CHUNK // size + 1
+
+    def fill(first: int) -> None:
+        t = steps[first : first + chunk]
+        before, after = (
+            np.add(logs.take(at, axis=0), logs_at(seen.evidence, at), order="C")
+            for logs, at in [(predicted, t), (beta, t + 1)]
+        )
+        normalised_products(before, moves, after, xi[first : first + chunk])
+
+    spread(fill, range(0, len(steps), chunk))
     return Sequences.from_lengths(xi, pairs, names=seen.sequences.names) if seen.many else xi

@@ -8,7 +8,7 @@ import numpy as np
 from hmmlab import chain as chains
 from hmmlab import checks, engine, joint
 from hmmlab.arrays import Floats, require
-from hmmlab.columns import Frame, quote
+from hmmlab.columns import Frame
 from hmmlab.display import Displayed, summaries
 from hmmlab.display.blocks import Block
 from hmmlab.emissions.base import Encoded, Family
@@ -19,6 +19,7 @@ from hmmlab.errors import InputError, StepError
 from hmmlab.files import PathLike
 from hmmlab.observed import Observed
 from hmmlab.path import Path, Sample
+from hmmlab.quoting import quote
 from hmmlab.sequences import Sequences, located, read
 from hmmlab.vocabulary import Vocabulary
 

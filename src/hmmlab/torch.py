@@ -10,11 +10,11 @@ import numpy as np
 
 from hmmlab import engine
 from hmmlab.arrays import Array, Floats, Ints, spans
-from hmmlab.columns import listing
 from hmmlab.engine.inputs import Chain, Computed
 from hmmlab.engine.tensors import Tensor, host, is_tensor, on_device
 from hmmlab.errors import InputError
 from hmmlab.extras import needing
+from hmmlab.quoting import listing
 
 with needing("gpu"):
     import torch

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from hmmlab.arrays import Array, Ints
-from hmmlab.columns import Column, Frame, Labels, Values, as_labels, is_missing, listing, objects, quote
+from hmmlab.columns import Column, Frame, Labels, Values, as_labels, is_missing, objects
 from hmmlab.engine.recode import index_type, recode
 from hmmlab.engine.tensors import Tensor, beside
 from hmmlab.errors import InputError, StepError
+from hmmlab.quoting import listing, quote
 
 _SHORT = 128  # steps that a dictionary codes sooner than NumPy gets going
 _SPARSEST = 2**20  # the widest range of whole numbers that gets a lookup table

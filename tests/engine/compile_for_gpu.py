@@ -20,8 +20,8 @@ from triton.backends.compiler import GPUTarget
 
 from hmmlab.engine.cuda import device, quadratic, tally
 from hmmlab.engine.cuda.job import Job, UnderflowError
-from hmmlab.engine.cuts import NO_ROWS, Seams, whole
 from hmmlab.engine.inputs import Chain, Computed, Table, Tabulated
+from hmmlab.engine.pieces import NO_ROWS, Seams, whole
 
 SHARED = 99 * 1024  # bytes for one program, on the cards that have least
 

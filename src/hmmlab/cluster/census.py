@@ -8,12 +8,13 @@ import numpy as np
 
 from hmmlab.arrays import Floats, Ints
 from hmmlab.cluster.partitions import Partitions
-from hmmlab.columns import Column, Frame, Labels, as_labels, is_missing, listing, quote
+from hmmlab.columns import Column, Frame, Labels, as_labels, is_missing
 from hmmlab.display.words import counted
 from hmmlab.errors import InputError
 from hmmlab.io.data import Data
 from hmmlab.io.sources import DataWarning
 from hmmlab.learning.holding import Local
+from hmmlab.quoting import listing, quote
 from hmmlab.sequences import Sequences
 
 

@@ -13,7 +13,7 @@ from hmmlab.cluster.census import summary
 from hmmlab.cluster.partitions import Partitions
 from hmmlab.cluster.source import SpreadDataset, named, with_one_table
 from hmmlab.cluster.template import template
-from hmmlab.columns import Values, quote
+from hmmlab.columns import Values
 from hmmlab.display.words import counted
 from hmmlab.errors import InputError
 from hmmlab.files import PathLike
@@ -22,6 +22,7 @@ from hmmlab.io.writing import format_of, write, write_rows
 from hmmlab.learning.dataset import Dataset, Source
 from hmmlab.learning.holding import Held, Local, weighted
 from hmmlab.model import HMM
+from hmmlab.quoting import quote
 from hmmlab.sequences import Sequences, read
 
 Result = TypeVar("Result")

@@ -7,12 +7,13 @@ from typing import Any
 import polars as pl
 
 from hmmlab.cluster.census import Piece
-from hmmlab.columns import listing, plain, quote
+from hmmlab.columns import plain
 from hmmlab.errors import InputError
 from hmmlab.io.data import Data
 from hmmlab.io.sources import Source
 from hmmlab.io.tables import Table
 from hmmlab.io.tidy import joined
+from hmmlab.quoting import listing, quote
 from hmmlab.sequences import Sequences
 
 

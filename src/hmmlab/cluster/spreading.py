@@ -20,12 +20,12 @@ from hmmlab.cluster.data import LabelColumn, Spread
 from hmmlab.cluster.partitions import Partitions, balanced, distributed, for_workers, results, start, wait
 from hmmlab.cluster.regrouping import regroup
 from hmmlab.cluster.workers import limit_polars
-from hmmlab.columns import quote
 from hmmlab.errors import InputError
 from hmmlab.io.layout import free_name
 from hmmlab.io.reading import read
 from hmmlab.io.sources import DataWarning
 from hmmlab.learning.holding import Local
+from hmmlab.quoting import quote
 from hmmlab.sequences import Sequences
 
 _PATIENCE = 10  # seconds for a scheduler to answer

@@ -1,22 +1,21 @@
 """How models and results print: in a terminal, in a notebook, and as Markdown and LaTeX."""
 
-from hmmlab.display import summaries
+from abc import ABC, abstractmethod
+
 from hmmlab.display.blocks import Block, as_html, as_latex, as_markdown, as_text
 from hmmlab.display.words import label
 
 __all__ = ["Displayed", "label"]
 
 
-class Displayed:
+class Displayed(ABC):
     """A base for objects that print as labelled tables, abridged where those would be huge."""
 
     __slots__ = ()
 
+    @abstractmethod
     def _blocks(self) -> list[Block]:
-        """What to show. This serves a selection, a fit and a model; other classes override it."""
-        if hasattr(self, "fits"):
-            return summaries.selection_blocks(self)
-        return summaries.fit_blocks(self) if hasattr(self, "history") else summaries.model_blocks(self)
+        """What to show."""
 
     def __repr__(self) -> str:
         return as_text(self._blocks())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from hmmlab.columns import Values, listing, quote
+from hmmlab.columns import Values
 from hmmlab.emissions.base import FAMILIES, Family
 from hmmlab.emissions.bernoulli import Bernoulli
 from hmmlab.emissions.categorical import Categorical
@@ -15,6 +15,7 @@ from hmmlab.emissions.multinomial import Multinomial
 from hmmlab.emissions.poisson import Poisson
 from hmmlab.emissions.precomputed import Precomputed
 from hmmlab.errors import InputError, StepError
+from hmmlab.quoting import listing, quote
 
 __all__ = [
     "FAMILIES",

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self, cast
 import numpy as np
 
 from hmmlab.arrays import Array, Bools, Floats, Ints
-from hmmlab.columns import Values, as_numbers, listing
+from hmmlab.columns import Values, as_numbers
 from hmmlab.emissions.estimates import Rules
 from hmmlab.emissions.marginals import Marginals
 from hmmlab.engine.inputs import Computed, Evidence, Statistics, Table, Tabulated
@@ -16,6 +16,7 @@ from hmmlab.engine.recode import FEW, all_finite
 from hmmlab.engine.tensors import Tensor, as_floats, is_tensor
 from hmmlab.engine.threads import spread
 from hmmlab.errors import InputError, StepError
+from hmmlab.quoting import listing
 
 FAMILIES: dict[str, type["Family"]] = {}
 """Every family that has been defined, by name."""
@@ -236,6 +237,13 @@ class Family(ABC):
             if stays.any():
                 new[name] = np.where(stays, old[name], values)
         return self.replace(**new)
+
+    def log_prior(self, prior: Any, statistics: Statistics) -> float:
+        """The prior's log-density at these parameters, up to a constant, or NaN. A search ranks its runs with it.
+
+        The statistics say what the data as a whole is like, which a pseudocount imitates.
+        """
+        return math.nan
 
     def guess(self, x: Array, weights: Floats, rng: np.random.Generator) -> Self:
         """A first guess, from a rough (n, K) assignment of the observations to the states."""

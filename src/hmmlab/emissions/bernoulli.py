@@ -9,7 +9,7 @@ from hmmlab.arrays import Array, Bools, Floats, Ints
 from hmmlab.columns import Values
 from hmmlab.emissions.base import Family, as_matrix, shape_of
 from hmmlab.emissions.counts import log_powers
-from hmmlab.emissions.estimates import Rules, prior_of, ratio
+from hmmlab.emissions.estimates import Rules, log_product, prior_of, ratio
 from hmmlab.emissions.marginals import Binomials
 from hmmlab.emissions.priors import Beta
 from hmmlab.engine.inputs import Statistics
@@ -45,9 +45,16 @@ class Bernoulli(Family):
     def statistics(self, x: Array, weights: Floats) -> Statistics:
         return tuple((weights.T @ (x == mark)).reshape(self.probs.shape) for mark in (1, 0))
 
+    def _extras(self, given: Any) -> list[Any]:
+        """The ones and the zeros that a prior adds."""
+        prior = prior_of(given, Beta)
+        return [prior.shaped(name, self.probs.shape) - 1 if isinstance(prior, Beta) else prior for name in "ab"]
+
+    def log_prior(self, prior: Any, statistics: Statistics) -> float:
+        return sum(map(log_product, (self.probs, 1 - self.probs), self._extras(prior)))
+
     def reestimate(self, statistics: Statistics, rules: Rules) -> dict[str, Floats]:
-        prior = prior_of(rules.prior, Beta)
-        extras = [prior.shaped(name, self.probs.shape) - 1 if isinstance(prior, Beta) else prior for name in "ab"]
+        extras = self._extras(rules.prior)
         ones, zeros = (np.maximum(count + extra, 0) for count, extra in zip(statistics, extras, strict=True))
         # Rounding up to 1 would make a 0 impossible for ever.
         return {"probs": np.minimum(ratio(ones, ones + zeros), np.where(zeros > 0, _ALMOST_ONE, 1))}

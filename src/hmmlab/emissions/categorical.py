@@ -8,13 +8,14 @@ import numpy as np
 
 from hmmlab import checks
 from hmmlab.arrays import Array, Bools, Floats, Ints
-from hmmlab.columns import Values, as_labels, quote
+from hmmlab.columns import Values, as_labels
 from hmmlab.emissions.base import Encoded, Family
-from hmmlab.emissions.estimates import Rules, free_shares, shares
+from hmmlab.emissions.estimates import Rules, free_shares, log_product, pseudocounts, shares
 from hmmlab.emissions.marginals import Codes
 from hmmlab.engine.inputs import Evidence, Statistics, Table, Tabulated
 from hmmlab.engine.tensors import Tensor
 from hmmlab.errors import InputError
+from hmmlab.quoting import quote
 from hmmlab.vocabulary import Vocabulary, single_column
 
 _RATINGS = 20  # so few distinct fractions, each seen many times, are a scale of ratings
@@ -33,6 +34,9 @@ class Proportions(Family):
 
     def reestimate(self, statistics: Statistics, rules: Rules) -> dict[str, Floats]:
         return {"probs": shares(statistics[0], self.probs, rules.prior, rules.frozen.get("probs"))}
+
+    def log_prior(self, prior: Any, statistics: Statistics) -> float:
+        return log_product(self.probs, pseudocounts(prior, self.probs.shape))
 
     def free_parameters(self, frozen: Mapping[str, Bools]) -> int:
         return free_shares(self.probs, frozen.get("probs"))

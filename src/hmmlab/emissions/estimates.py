@@ -42,6 +42,14 @@ def pseudocounts(prior: Any, shape: tuple[int, ...]) -> Floats | float:
     return prior.shaped("concentration", shape) - 1 if isinstance(prior, Dirichlet) else prior
 
 
+def log_product(values: Floats, powers: Floats | float) -> float:
+    """log of the product of values ** powers, for a prior; NaN if it has no bound, as with a negative power.
+
+    The zeros are left out: they are frozen, or the first step lifts them.
+    """
+    return float((powers * np.log(np.where(values > 0, values, 1))).sum()) if np.min(powers, initial=0) >= 0 else np.nan
+
+
 def shares(
     counts: Floats, old: Floats, prior: Any = None, frozen: Bools | None = None, rows: Ints | None = None
 ) -> Floats:

@@ -167,6 +167,16 @@ class Gaussian(Family):
             spread_name: spreads.reshape(self.parameters[spread_name].shape),
         }
 
+    def log_prior(self, prior: Any, statistics: Statistics) -> float:
+        (moments,), variances = statistics, diagonals(self.spreads)
+        mean, mean_weight, scatter, weight = self._prior(prior, moments)
+        sums = moments.squares(mean_weight, as_matrix(self.means) - mean) + scatter
+        if not self.full:
+            return -0.5 * float((weight * np.log(variances) + sums / variances).sum())
+        matrices, scales = correlations(self.spreads)  # so that columns may differ in units by any factor
+        log_determinants = np.linalg.slogdet(matrices)[1] + np.log(variances).sum(axis=1)
+        return -0.5 * float(weight[:, 0] @ log_determinants + diagonals(np.linalg.solve(matrices, sums / scales)).sum())
+
     def _prior(self, given: Any, moments: Moments) -> tuple[Any, Any, Any, Any]:
         """The fields of a `NormalWishart`, ready to combine with the moments."""
         prior, size = prior_of(given, NormalWishart), self.spreads.shape[1]

@@ -7,11 +7,12 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from hmmlab.arrays import Array, Bools, Floats, Ints
-from hmmlab.columns import Frame, Values, is_missing, is_nested, listing, objects, quote
+from hmmlab.columns import Frame, Values, is_missing, is_nested, objects
 from hmmlab.emissions.base import Encoded, Family
 from hmmlab.emissions.estimates import Rules
 from hmmlab.engine.inputs import Statistics
 from hmmlab.errors import InputError, StepError
+from hmmlab.quoting import listing, quote
 
 T = TypeVar("T")
 
@@ -115,13 +116,20 @@ class Independent(Family):
         guesses = [family.guess(column, weights, rng) for family, column in self._columns(x)]
         return type(self)(dict(zip(self.families, guesses, strict=True)))
 
-    def reestimate(self, statistics: Statistics, rules: Rules) -> dict[str, Floats]:
-        priors = rules.prior if isinstance(rules.prior, Mapping) else dict.fromkeys(self.families, rules.prior)
+    def _priors(self, prior: Any) -> Mapping[str, Any]:
+        priors = prior if isinstance(prior, Mapping) else dict.fromkeys(self.families, prior)
         if strangers := priors.keys() - self.families.keys():
             raise InputError(
                 f"there is a prior for {listing(list(strangers))}, but the columns are {listing(list(self.families))}"
             )
-        parts = zip(self.families.items(), statistics, strict=True)
+        return priors
+
+    def log_prior(self, prior: Any, statistics: Statistics) -> float:
+        priors, parts = self._priors(prior), zip(self.families.items(), statistics, strict=True)
+        return sum(own.log_prior(priors[name], sums) for (name, own), sums in parts if priors.get(name) is not None)
+
+    def reestimate(self, statistics: Statistics, rules: Rules) -> dict[str, Floats]:
+        priors, parts = self._priors(rules.prior), zip(self.families.items(), statistics, strict=True)
         return _joined(
             {
                 column: family.update(own, Rules(priors.get(column), self._own(column, rules.frozen))).parameters

@@ -10,7 +10,7 @@ from hmmlab import checks
 from hmmlab.arrays import Array, Bools, Floats, Ints, log
 from hmmlab.columns import Values
 from hmmlab.emissions.base import Family, as_matrix
-from hmmlab.emissions.estimates import Rules, free_shares, shares
+from hmmlab.emissions.estimates import Rules, free_shares, log_product, pseudocounts, shares
 from hmmlab.emissions.gaussian import Gaussian, checked_spreads
 from hmmlab.emissions.marginals import Mixtures, Normals
 from hmmlab.emissions.priors import Dirichlet, NormalWishart
@@ -105,12 +105,22 @@ class GaussianMixture(Family):
         terms *= (weights.T * seen / np.maximum(terms.sum(axis=1), 1))[:, None]
         return terms.sum(axis=2), *self.components.statistics(x, _flat(terms).T)
 
+    def _priors(self, prior: Any) -> tuple[Any, Any]:
+        """That of the weights, and that of the components."""
+        given = prior if isinstance(prior, tuple) else (prior,)
+        on_weights = next((own for own in given if not isinstance(own, NormalWishart)), None)
+        on_components = next((own for own in given if not isinstance(own, Dirichlet)), None)
+        return on_weights, self._flat_prior(on_components) if isinstance(
+            on_components, NormalWishart
+        ) else on_components
+
+    def log_prior(self, prior: Any, statistics: Statistics) -> float:
+        on_weights, on_components = self._priors(prior)
+        of_weights = log_product(self.weights, pseudocounts(on_weights, self.weights.shape))
+        return of_weights + self.components.log_prior(on_components, statistics[1:])
+
     def reestimate(self, statistics: Statistics, rules: Rules) -> dict[str, Floats]:
-        given = rules.prior if isinstance(rules.prior, tuple) else (rules.prior,)
-        on_weights = next((prior for prior in given if not isinstance(prior, NormalWishart)), None)
-        on_components = next((prior for prior in given if not isinstance(prior, Dirichlet)), None)
-        if isinstance(on_components, NormalWishart):
-            on_components = self._flat_prior(on_components)
+        on_weights, on_components = self._priors(rules.prior)
         flat = self.components.reestimate(
             statistics[1:], Rules(on_components, _flat_masks(rules.frozen)), self.n_states
         )

@@ -9,10 +9,10 @@ from hmmlab.arrays import Array, Bools, Floats, Ints
 from hmmlab.columns import Values
 from hmmlab.emissions.base import Family, as_matrix, shape_of
 from hmmlab.emissions.counts import log_factorial, log_powers, not_counts, seen_counts
-from hmmlab.emissions.estimates import Rules, prior_of, ratio
+from hmmlab.emissions.estimates import Rules, log_product, prior_of, ratio
 from hmmlab.emissions.marginals import Poissons
 from hmmlab.emissions.priors import Gamma
-from hmmlab.engine.inputs import Statistics
+from hmmlab.engine.inputs import Statistics, added
 
 
 class Poisson(Family):
@@ -43,16 +43,20 @@ class Poisson(Family):
     def statistics(self, x: Array, weights: Floats) -> Statistics:
         return tuple((weights.T @ part).reshape(self.rates.shape) for part in seen_counts(x))
 
-    def reestimate(self, statistics: Statistics, rules: Rules) -> dict[str, Floats]:
-        (events, steps), prior = statistics, prior_of(rules.prior, Gamma)
+    def _extras(self, given: Any, statistics: Statistics) -> tuple[Any, Any]:
+        """The events and the steps that a prior adds. A pseudocount is so many steps at the overall rate."""
+        prior = prior_of(given, Gamma)
         if isinstance(prior, Gamma):
-            events, steps = (
-                np.maximum(events + prior.shaped("shape", events.shape) - 1, 0),
-                steps + prior.shaped("rate", steps.shape),
-            )
-        elif prior:  # so many steps at the overall rate
-            events, steps = events + prior * ratio(events.sum(axis=0), steps.sum(axis=0)), steps + prior
-        return {"rates": ratio(events, steps)}
+            return prior.shaped("shape", self.rates.shape) - 1, prior.shaped("rate", self.rates.shape)
+        return prior and prior * ratio(*(sums.sum(axis=0) for sums in statistics)), prior
+
+    def log_prior(self, prior: Any, statistics: Statistics) -> float:
+        events, steps = self._extras(prior, statistics)
+        return log_product(self.rates, np.nan_to_num(events)) - float((steps * self.rates).sum())
+
+    def reestimate(self, statistics: Statistics, rules: Rules) -> dict[str, Floats]:
+        events, steps = added(statistics, self._extras(rules.prior, statistics))
+        return {"rates": ratio(np.maximum(events, 0), steps)}
 
     def domains(self) -> dict[str, str]:
         return {"rates": "positive"}

@@ -15,7 +15,6 @@ from hmmlab.engine.inputs import Statistics
 from hmmlab.errors import InputError
 from hmmlab.hmmlearn.attributes import Values
 from hmmlab.hmmlearn.base import N_ITER, BaseHMM
-from hmmlab.learning.log_prior import of_family
 from hmmlab.model import HMM
 from hmmlab.sequences import Sequences
 
@@ -142,8 +141,7 @@ class _PooledPoisson(Poisson):
         total = steps.sum(axis=0) + np.zeros_like(steps)
         return super().reestimate(statistics if rules.prior is None else (ratio(events, steps) * total, total), rules)
 
-
-of_family.register(_PooledPoisson, of_family.dispatch(Family))  # that step is not the mode of any posterior
+    log_prior = Family.log_prior  # that step is not the mode of any posterior
 
 
 @dataclass(eq=False, repr=False)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hmmlab.arrays import Array, Floats, Ints
-from hmmlab.columns import Column, Frame, Labels, Values, listing, quote
+from hmmlab.columns import Column, Frame, Labels, Values
 from hmmlab.display.words import counted
 from hmmlab.errors import InputError
 from hmmlab.io.sources import Source, where
+from hmmlab.quoting import listing, quote
 from hmmlab.sequences import Sequences
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ import re
 import numpy as np
 import polars as pl
 
-from hmmlab.columns import quote
 from hmmlab.display.words import counted
 from hmmlab.errors import InputError
 from hmmlab.io.layout import HEAD, find_separator, records
 from hmmlab.io.sources import Dialect, Source
 from hmmlab.io.tables import Hints, Table, headed_table
+from hmmlab.quoting import quote
 
 MOST_COLUMNS = 50_000
 

@@ -7,12 +7,12 @@ import zlib
 
 import polars as pl
 
-from hmmlab.columns import listing, quote
 from hmmlab.errors import InputError
 from hmmlab.io.layout import HEAD, key
 from hmmlab.io.sources import Dialect, Source, remark
 from hmmlab.io.tables import Hints, Table, headed_table
 from hmmlab.io.text import limit
+from hmmlab.quoting import listing, quote
 
 _BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)  # what zipfile raises
 _CELL = 32  # bytes that an Excel cell takes while it is read

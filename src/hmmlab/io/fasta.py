@@ -11,10 +11,11 @@ import dnaio
 import numpy as np
 
 from hmmlab.arrays import Ints
-from hmmlab.columns import Labels, quote
+from hmmlab.columns import Labels
 from hmmlab.errors import InputError
 from hmmlab.io.data import Data
 from hmmlab.io.sources import Source, remark
+from hmmlab.quoting import quote
 
 GAP = 100
 """So many unknown letters in a row are a gap, which segments leave out. Assemblies mark one of unknown size so."""

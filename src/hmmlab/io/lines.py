@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from hmmlab.columns import listing, quote
 from hmmlab.errors import InputError
 from hmmlab.io.layout import find_separator, key
 from hmmlab.io.numbers import numbers
 from hmmlab.io.request import Request
 from hmmlab.io.sources import Dialect
 from hmmlab.io.symbols import Kind, as_number, spellings
+from hmmlab.quoting import listing, quote
 
 
 class Step(NamedTuple):

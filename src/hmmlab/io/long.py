@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from hmmlab.arrays import Array, Ints
-from hmmlab.columns import Column, Frame, Labels, quote
+from hmmlab.columns import Column, Frame, Labels
 from hmmlab.errors import InputError
 from hmmlab.io.data import Data
 from hmmlab.io.layout import HEAD, free_name
@@ -18,6 +18,7 @@ from hmmlab.io.symbols import Kind, observations
 from hmmlab.io.tables import Table
 from hmmlab.io.tidy import joined
 from hmmlab.io.times import times
+from hmmlab.quoting import quote
 from hmmlab.sequences import Sequences
 
 

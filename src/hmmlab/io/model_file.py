@@ -8,13 +8,13 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from hmmlab.columns import listing, quote
 from hmmlab.emissions import FAMILIES, Family
 from hmmlab.errors import InputError
 from hmmlab.files import PathLike
 from hmmlab.io.compression import writing
 from hmmlab.io.text import name_of, read_bytes
 from hmmlab.model import HMM
+from hmmlab.quoting import listing, quote
 
 FORMAT = 1
 

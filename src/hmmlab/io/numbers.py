@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 import polars as pl
 
-from hmmlab.columns import quote
 from hmmlab.errors import InputError
+from hmmlab.quoting import quote
 
 MISSING: tuple[str, ...] = ("NA", "N/A", "n/a", "N/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
 MISSING += ("#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!")

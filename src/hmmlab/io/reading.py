@@ -9,7 +9,6 @@ from typing import Any
 import polars as pl
 
 from hmmlab import checks
-from hmmlab.columns import quote
 from hmmlab.errors import InputError
 from hmmlab.files import PathLike
 from hmmlab.io.compression import ending_of
@@ -26,6 +25,7 @@ from hmmlab.io.tidy import tidy
 from hmmlab.io.tokens import read_tokens
 from hmmlab.io.wide import read_wide
 from hmmlab.model import HMM
+from hmmlab.quoting import quote
 
 FORMATS = ("csv", "tsv", "parquet", "xlsx", "fasta", "fastq", "text")
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from hmmlab.arrays import Floats, Ints
-from hmmlab.columns import Labels, listing, quote
+from hmmlab.columns import Labels
 from hmmlab.display.words import counted
 from hmmlab.emissions import Family
 from hmmlab.errors import InputError
@@ -21,6 +21,7 @@ from hmmlab.io.sources import remark
 from hmmlab.io.symbols import Kind, distinct, lookalikes
 from hmmlab.io.tables import Table
 from hmmlab.model import HMM
+from hmmlab.quoting import listing, quote
 
 _EVEN = 12  # rows
 

@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from hmmlab.arrays import Ints
-from hmmlab.columns import Column, Labels, listing, quote
+from hmmlab.columns import Column, Labels
 from hmmlab.emissions import Categorical, Family
 from hmmlab.errors import InputError
 from hmmlab.io.numbers import MISSING, NotNumberError, Place, converted, numbers
 from hmmlab.io.sources import remark
+from hmmlab.quoting import listing, quote
 
 _PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d{1,2})?")  # 007 is a code
 _NUMBER_LIKE = re.compile(r"(?!0\d|\d{16})[-+\N{MINUS SIGN}]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")

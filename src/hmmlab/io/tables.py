@@ -10,13 +10,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from hmmlab.columns import listing, quote
 from hmmlab.display.words import counted
 from hmmlab.errors import InputError
 from hmmlab.io.layout import HEAD, Layout, Rows, find_layout, key
 from hmmlab.io.numbers import Place, decimal_mark
 from hmmlab.io.sources import Dialect, Source, where
 from hmmlab.io.text import limit
+from hmmlab.quoting import listing, quote
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from hmmlab.columns import quote
 from hmmlab.display.words import counted
 from hmmlab.io.layout import HEAD, is_typed, key
 from hmmlab.io.numbers import MISSING
 from hmmlab.io.sources import remark
 from hmmlab.io.tables import Table
+from hmmlab.quoting import quote
 
 _TOTAL = r"(?i)^((grand |sub-? ?)?totals?\b.{0,20}|.+ total|sum|summe|gesamt|totaal|totale|average|mean):?$"
 _NOTE = r"[`#*]|Source|Note"

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from hmmlab.arrays import Array
-from hmmlab.columns import quote
 from hmmlab.errors import InputError
 from hmmlab.io.numbers import NotNumberError, Place, numbers
+from hmmlab.quoting import quote
 
 _CLOCKS = ["", " %H:%M:%S%.f", "T%H:%M:%S%.f", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f %#z", " %H:%M"]
 _CLOCKS += ["T%H:%M", "T%H:%M%#z", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S%.f UTC"]

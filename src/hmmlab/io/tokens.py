@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from hmmlab.arrays import Ints
-from hmmlab.columns import Labels, plain, quote
+from hmmlab.columns import Labels, plain
 from hmmlab.display.words import counted
 from hmmlab.errors import InputError
 from hmmlab.io.data import Data
@@ -15,6 +15,7 @@ from hmmlab.io.layout import is_typed
 from hmmlab.io.request import Request
 from hmmlab.io.sources import Dialect, Source, remark
 from hmmlab.io.symbols import observations, symbols
+from hmmlab.quoting import quote
 
 
 def read_tokens(files: Sequence[tuple[str, bytes]], request: Request, dialect: Dialect) -> Data:

@@ -14,7 +14,6 @@ from hmmlab.errors import InputError
 from hmmlab.learning.constraints import Constraints
 from hmmlab.learning.dataset import Estimate, Source
 from hmmlab.learning.extrapolation import extrapolate
-from hmmlab.learning.log_prior import log_prior
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class Run:
         else:
             score, counts = data.expect(estimate) if counts is None else (data.log_likelihood(estimate), counts)
             log_likelihood = score
-        prior = log_prior(problem.constraints.priors, estimate, counts.emissions)
+        prior = problem.constraints.log_prior(estimate, counts)
         known = math.isfinite(prior)
         return Point(estimate, log_likelihood, score + prior if known else score, counts, known)
 

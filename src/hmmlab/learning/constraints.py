@@ -10,14 +10,14 @@ import numpy as np
 from hmmlab import checks
 from hmmlab.arrays import Bools, Floats, Ints
 from hmmlab.chain import sealed
-from hmmlab.columns import listing, quote
 from hmmlab.emissions.base import Family
-from hmmlab.emissions.estimates import Rules, free_shares, pseudocounts, shares
+from hmmlab.emissions.estimates import Rules, free_shares, log_product, pseudocounts, shares
 from hmmlab.emissions.priors import Dirichlet
 from hmmlab.engine.inputs import Chain, Counts, Matrix
 from hmmlab.errors import InputError
 from hmmlab.learning.dataset import Estimate
 from hmmlab.model import HMM
+from hmmlab.quoting import listing, quote
 
 _CHAIN = ("start", "transitions", "end")
 
@@ -43,6 +43,19 @@ class Constraints:
         return Estimate(
             self.chain_from(estimate.chain, counts.start, counts.transitions, counts.end, self.priors), family
         )
+
+    def log_prior(self, estimate: Estimate, counts: Counts) -> float:
+        """The priors' log-density, up to a constant; NaN where there is none for EM to climb."""
+        (chain, family), total = estimate, 0.0
+        for part, prior in self.priors.items():
+            if part == "emissions":
+                total += family.log_prior(prior, counts.emissions)
+            elif part == "transitions":
+                (sources, targets, probs), shape = chain.edges, chain.transitions.shape
+                total += log_product(probs, np.broadcast_to(pseudocounts(prior, shape), shape)[sources, targets])
+            elif (values := getattr(chain, part)) is not None:
+                total += log_product(values, pseudocounts(prior, values.shape))
+        return total
 
     def conform(self, family: Family, template: Family) -> Family:
         """A guessed family, with the template's frozen entries, and equal in tied states."""

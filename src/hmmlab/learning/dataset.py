@@ -12,7 +12,7 @@ from hmmlab import engine
 from hmmlab.arrays import Array, Floats, Ints, spans
 from hmmlab.emissions.base import Encoded, Family
 from hmmlab.engine.inputs import Chain, Computed, Counts, Evidence, Statistics, Table, Tabulated, added
-from hmmlab.engine.recode import index_type
+from hmmlab.engine.recode import FEW, index_type
 from hmmlab.learning.parts import Stretches, choose, unrepeated
 from hmmlab.observed import Observed
 from hmmlab.sequences import Sequences
@@ -109,8 +109,12 @@ class Dataset:
         assert labels is not None
         if rows is None:
             return Encoded(np.column_stack([values, labels]))
+        from hmmlab.engine.distinct import distinct
+
         base = int(labels.max()) + 1
-        pairs, rows = np.unique(rows.astype(np.int64) * base + labels, return_inverse=True)
+        keys = rows.astype(np.int64) * base + labels
+        found = distinct(keys, len(keys)) if len(keys) >= FEW else None
+        pairs, rows = np.unique(keys, return_inverse=True) if found is None else (found[0].astype(np.int64), found[1])
         return Encoded(np.column_stack([values[pairs // base], pairs % base]), rows.astype(index_type(len(pairs))))
 
     def pooled(self, weights: Array) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from hmmlab import checks
 from hmmlab.arrays import Bools, Floats, Ints
 from hmmlab.engine.inputs import Counts
-from hmmlab.errors import InputError, StepError
+from hmmlab.errors import StepError
 from hmmlab.learning.dataset import Dataset, Estimate, Source
 from hmmlab.learning.template import read_unaided, template
 from hmmlab.model import HMM
@@ -109,7 +109,5 @@ def weighted(data: Source, weights: Any) -> Source:
     """The sequences with `fit`'s weights, without those of weight 0."""
     if weights is None:
         return data
-    shares = np.atleast_1d(checks.numbers(weights, "weights", [0, 1], least=0))
-    if len(shares) != len(data.lengths):
-        raise InputError(f"there are {len(shares):,} weights for {len(data.lengths):,} sequences")
+    shares = checks.weights(weights, len(data.lengths))
     return data.take(np.flatnonzero(shares), shares[shares > 0])

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from hmmlab.arrays import Floats
-from hmmlab.columns import listing
 from hmmlab.display import Displayed, summaries
 from hmmlab.display.blocks import Block
 from hmmlab.model import HMM
+from hmmlab.quoting import listing
 
 
 class Start(NamedTuple):

@@ -7,10 +7,11 @@ import numpy as np
 
 from hmmlab import checks
 from hmmlab.arrays import Bools
-from hmmlab.columns import Frame, Values, as_labels, is_nested, listing, quote
+from hmmlab.columns import Frame, Values, as_labels, is_nested
 from hmmlab.emissions import Categorical, Family, Independent, blank
 from hmmlab.errors import InputError, StepError
 from hmmlab.model import HMM
+from hmmlab.quoting import listing, quote
 from hmmlab.sequences import Sequences, located, read
 from hmmlab.vocabulary import single_column
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from hmmlab import checks, engine
 from hmmlab.arrays import Array, Bools, Floats, require
-from hmmlab.columns import listing, quote
 from hmmlab.emissions import Bernoulli, Categorical, Family, Independent
 from hmmlab.engine.inputs import Chain, Table, Tabulated, part
 from hmmlab.errors import ImpossibleError, InputError
 from hmmlab.live import mixtures
 from hmmlab.live.filtering import HELD, Filter, continued, last_logs
 from hmmlab.observed import Observed
+from hmmlab.quoting import listing, quote
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from hmmlab.arrays import Array
-from hmmlab.columns import Frame, is_table, plain, quote
+from hmmlab.columns import Frame, is_table, plain
 from hmmlab.errors import InputError
 from hmmlab.io.data import Data
 from hmmlab.model import HMM
+from hmmlab.quoting import quote
 from hmmlab.sequences import Sequences
 
 

@@ -11,7 +11,6 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from hmmlab.arrays import Array, Floats
-from hmmlab.columns import listing, quote
 from hmmlab.display.series import Series
 from hmmlab.display.words import label, labels
 from hmmlab.errors import InputError
@@ -20,6 +19,7 @@ from hmmlab.plot.decoded import Decoded
 from hmmlab.plot.graph import model_of
 from hmmlab.plot.lanes import FLOOR, MOST_LANES, number_lanes, symbol_lanes
 from hmmlab.plot.style import GREY, LITERAL, MOST_STATES, axes, colour, extent, open_frame, points, state_legend, tint
+from hmmlab.quoting import listing, quote
 
 _STRIP = 0.2  # of the height, up to which the probabilities reach
 _DISTINCT = 7  # the most states that colour alone tells apart

@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 from itertools import chain
 
 from hmmlab.checks import one_of
-from hmmlab.columns import quote
 from hmmlab.errors import InputError
 from hmmlab.files import PathLike
 from hmmlab.io.text import name_of, read_text
+from hmmlab.quoting import quote
 from hmmlab.tagging.sentences import cut
 
 FORMATS = ("conllu", "columns", "text")

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hmmlab.arrays import Ints
-from hmmlab.columns import quote
 from hmmlab.errors import InputError
+from hmmlab.quoting import quote
 
 Item = TypeVar("Item")
 

@@ -9,12 +9,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hmmlab.checks import one_of
-from hmmlab.columns import listing, objects
+from hmmlab.columns import objects
 from hmmlab.display.words import counted
 from hmmlab.engine import lattice
 from hmmlab.engine.threads import spread
 from hmmlab.errors import InputError
 from hmmlab.files import PathLike
+from hmmlab.quoting import listing
 from hmmlab.tagging import storage
 from hmmlab.tagging.corpus import COLUMNS, read_tagged
 from hmmlab.tagging.evaluation import Evaluation, compare

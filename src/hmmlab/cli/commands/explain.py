@@ -60,7 +60,7 @@ def command(
 
 
 def _chosen(data: "Data", wanted: str | None) -> int:
-    from hmmlab.columns import listing
+    from hmmlab.quoting import listing
 
     if wanted is None and len(data) == 1:
         return 0

@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 
 from hmmlab.engine.cpu.forward import AHEAD, NORMALISER, RESCALE, Forward
 from hmmlab.engine.cpu.group import Block, Group, Variant
-from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.operators import Moves, Pairs
 from hmmlab.engine.cpu.states import Span
-from hmmlab.engine.cpu.vectors import Buffer, Value, leave, loop, splat, when, where
-from hmmlab.engine.cuts import Pieces, Seams
+from hmmlab.engine.cpu.tracing import Buffer, Kernel, Value, leave, loop, splat, when, where
+from hmmlab.engine.pieces import Pieces, Seams
 
 
 class Backward:

@@ -14,7 +14,7 @@ from hmmlab.engine.cpu.numbers import Best, Number
 from hmmlab.engine.cpu.operators import NO_MOVES, Moves, Pairs
 from hmmlab.engine.cpu.sparse import Sparse
 from hmmlab.engine.cpu.states import SPAN, Span, Vector, stretches
-from hmmlab.engine.cpu.vectors import Size, Value, Variable, loop, maximum, minimum, scratch, splat
+from hmmlab.engine.cpu.tracing import Size, Value, Variable, loop, maximum, minimum, scratch, splat
 from hmmlab.engine.inputs import Chain
 
 

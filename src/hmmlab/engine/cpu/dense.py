@@ -13,7 +13,7 @@ from hmmlab.engine.cpu.numbers import Best, Number, Real
 from hmmlab.engine.cpu.operators import LANES, NO_MOVES, Moves, Operator, Pairs, argmax, first_best
 from hmmlab.engine.cpu.rows import gather
 from hmmlab.engine.cpu.states import Vector
-from hmmlab.engine.cpu.vectors import (
+from hmmlab.engine.cpu.tracing import (
     INT,
     INT32,
     Size,

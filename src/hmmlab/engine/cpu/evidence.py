@@ -6,13 +6,12 @@ import numpy as np
 
 from hmmlab.arrays import Array, Floats, Ints, aligned, frozen, spans
 from hmmlab.engine.cpu.group import Block
-from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import Best, Number, finite
 from hmmlab.engine.cpu.operators import LANES
 from hmmlab.engine.cpu.rows import put
-from hmmlab.engine.cpu.vectors import Buffer, Variable, blocks, join, loop, minimum, shuffle, when
-from hmmlab.engine.cuts import Pieces
+from hmmlab.engine.cpu.tracing import Buffer, Kernel, Variable, blocks, join, loop, minimum, shuffle, when
 from hmmlab.engine.inputs import Evidence, Table, Tabulated
+from hmmlab.engine.pieces import Pieces
 
 # Rows whose largest likelihood lies between this and 1 need no shift, which saves a load at each step.
 _UNSHIFTED = np.log(1e-3)

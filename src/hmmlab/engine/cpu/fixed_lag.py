@@ -6,20 +6,11 @@ from typing import Any
 
 from hmmlab.arrays import Floats
 from hmmlab.engine.cpu.forward import NORMALISER, RESCALE
-from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import Best, Real, Wide, finite
 from hmmlab.engine.cpu.operators import LANES, Moves
 from hmmlab.engine.cpu.rows import gather, scatter
 from hmmlab.engine.cpu.steps import Variant, bound
-from hmmlab.engine.cpu.vectors import (
-    Buffer,
-    Value,
-    loop,
-    minimum,
-    scratch,
-    splat,
-    when,
-)
+from hmmlab.engine.cpu.tracing import Buffer, Kernel, Value, loop, minimum, scratch, splat, when
 from hmmlab.engine.inputs import Chain
 
 

@@ -9,13 +9,12 @@ from collections.abc import Iterator
 from typing import Any, Generic
 
 from hmmlab.engine.cpu.group import Block, Group, Variant
-from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import FLOOR, N
 from hmmlab.engine.cpu.operators import Moves
 from hmmlab.engine.cpu.rows import put
 from hmmlab.engine.cpu.states import Vector
-from hmmlab.engine.cpu.vectors import Buffer, Value, Variable, leave, loop, scratch, splat, when, where
-from hmmlab.engine.cuts import Pieces, Seams
+from hmmlab.engine.cpu.tracing import Buffer, Kernel, Value, Variable, leave, loop, scratch, splat, when, where
+from hmmlab.engine.pieces import Pieces, Seams
 
 AHEAD = 4  # steps by which rows are fetched early
 RESCALE = 8  # steps between rescalings; a vector that falls too far between two trips the guard

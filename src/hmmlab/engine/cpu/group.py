@@ -11,7 +11,7 @@ from hmmlab.engine.cpu.numbers import N, Number
 from hmmlab.engine.cpu.operators import Moves, Operator
 from hmmlab.engine.cpu.rows import gather, scatter
 from hmmlab.engine.cpu.states import Span, Vector
-from hmmlab.engine.cpu.vectors import (
+from hmmlab.engine.cpu.tracing import (
     INT32,
     Buffer,
     Size,
@@ -28,7 +28,7 @@ from hmmlab.engine.cpu.vectors import (
     when,
     where,
 )
-from hmmlab.engine.cuts import Pieces
+from hmmlab.engine.pieces import Pieces
 
 
 class Variant(NamedTuple):

@@ -20,8 +20,9 @@ from hmmlab.engine.cpu.layouts import MANY, arithmetics, choose, moves_of, varia
 from hmmlab.engine.cpu.numbers import Best, Number, Real
 from hmmlab.engine.cpu.operators import LANES
 from hmmlab.engine.cpu.states import SPAN
-from hmmlab.engine.cuts import FIRST_WARM_UP, NO_ROWS, SHORTEST_CUT, Pieces, Seams
+from hmmlab.engine.cuts import FIRST_WARM_UP, SHORTEST_CUT
 from hmmlab.engine.inputs import Chain, Evidence, Tabulated, data_of
+from hmmlab.engine.pieces import NO_ROWS, Pieces, Seams
 from hmmlab.engine.threads import checkpoint, spread
 
 # Rough times, in nanoseconds. They steer speed only.

@@ -16,15 +16,7 @@ from typing import ClassVar, Self, TypeVar
 import numpy as np
 
 from hmmlab.arrays import Floats, log
-from hmmlab.engine.cpu.vectors import (
-    Value,
-    Variable,
-    give_up,
-    maximum,
-    minimum,
-    splat,
-    where,
-)
+from hmmlab.engine.cpu.tracing import Value, Variable, give_up, maximum, minimum, splat, where
 
 # Underflow changes a prediction by at most K * 1e-308 of a rescaled vector. An entry above this floor
 # is therefore right to the last bit, and if all entries are, nothing that was lost can ever matter.

@@ -13,17 +13,7 @@ import numpy as np
 
 from hmmlab.engine.cpu.numbers import FLOOR, Best, Crisp, N, Number, Real
 from hmmlab.engine.cpu.states import Span, Vector
-from hmmlab.engine.cpu.vectors import (
-    Size,
-    Value,
-    Variable,
-    give_up,
-    join,
-    maximum,
-    splat,
-    when,
-    where,
-)
+from hmmlab.engine.cpu.tracing import Size, Value, Variable, give_up, join, maximum, splat, when, where
 from hmmlab.engine.inputs import Chain
 
 LANES = 8  # chains that advance together: one cache line, and one or two registers

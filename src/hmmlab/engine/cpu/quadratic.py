@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmlab.arrays import Array, Floats
-from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import Real
 from hmmlab.engine.cpu.operators import LANES
 from hmmlab.engine.cpu.rows import gather
-from hmmlab.engine.cpu.vectors import (
+from hmmlab.engine.cpu.tracing import (
     Buffer,
+    Kernel,
     Size,
     Value,
     Variable,

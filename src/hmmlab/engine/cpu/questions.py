@@ -15,8 +15,10 @@ from hmmlab.engine.cpu.job import Job
 from hmmlab.engine.cpu.layouts import moves_of, transition_counts
 from hmmlab.engine.cpu.numbers import Best, Real
 from hmmlab.engine.cpu.short import short
-from hmmlab.engine.cuts import NO_ROWS, Direction, add_up, divide, empty_totals
+from hmmlab.engine.cuts import divide
 from hmmlab.engine.inputs import Chain, Collect, Counts, Evidence, Statistics, Tabulated, added
+from hmmlab.engine.pieces import NO_ROWS, add_up, empty_totals
+from hmmlab.engine.seams import Direction
 
 
 def forward(

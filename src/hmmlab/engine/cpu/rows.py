@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from hmmlab.engine.cpu.numbers import N
-from hmmlab.engine.cpu.vectors import Buffer, Size, Value, blocks, join, shuffle
+from hmmlab.engine.cpu.tracing import Buffer, Size, Value, blocks, join, shuffle
 
 
 def _interleave(a: Value, b: Value) -> list[Value]:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hmmlab.arrays import Ints
-from hmmlab.engine.cpu.kernel import Kernel
-from hmmlab.engine.cpu.vectors import Buffer, Value, Variable, give_up, loop, minimum
+from hmmlab.engine.cpu.tracing import Buffer, Kernel, Value, Variable, give_up, loop, minimum
 
 WIDTH = 16  # the fewest elements that a scan takes
 _AHEAD = 1024  # elements

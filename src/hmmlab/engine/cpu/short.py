@@ -10,8 +10,9 @@ from hmmlab.engine.cpu.group import Block, Variant
 from hmmlab.engine.cpu.layouts import moves_of, variant_for
 from hmmlab.engine.cpu.numbers import Number
 from hmmlab.engine.cpu.operators import Moves
-from hmmlab.engine.cuts import NO_ROWS, SHORTEST_CUT, Pieces, Seams
+from hmmlab.engine.cuts import SHORTEST_CUT
 from hmmlab.engine.inputs import Chain, Evidence, Tabulated
+from hmmlab.engine.pieces import NO_ROWS, Pieces, Seams
 
 _ZERO, _YES, _NOTHING = np.zeros(1, np.int64), np.ones(1, np.bool_), np.empty(0)
 _MOST_STATES = 1000  # with more, even a short sequence may need cutting to bound its memory

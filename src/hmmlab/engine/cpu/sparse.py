@@ -11,18 +11,7 @@ from hmmlab.engine.cpu.dense import Dense
 from hmmlab.engine.cpu.numbers import FLOOR, Best, Number, Real, Wide, finite
 from hmmlab.engine.cpu.operators import NO_MOVES, Moves, Operator, Pairs, argmax
 from hmmlab.engine.cpu.states import Vector
-from hmmlab.engine.cpu.vectors import (
-    Size,
-    Value,
-    Variable,
-    branches,
-    join,
-    loop,
-    maximum,
-    minimum,
-    scratch,
-    where,
-)
+from hmmlab.engine.cpu.tracing import Size, Value, Variable, branches, join, loop, maximum, minimum, scratch, where
 from hmmlab.engine.inputs import Chain
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
 from hmmlab.engine.cpu.numbers import Best, N, Number
-from hmmlab.engine.cpu.vectors import Buffer, Size, Value, loop, scratch, splat
+from hmmlab.engine.cpu.tracing import Buffer, Size, Value, loop, scratch, splat
 
 SPAN = 16  # states of one chain that are taken at a time: enough registers to hide a sum's latency
 

@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmmlab.arrays import Floats
-from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.layouts import choose, moves_of
 from hmmlab.engine.cpu.numbers import Best, Number, Wide, finite
 from hmmlab.engine.cpu.operators import Moves, Operator
 from hmmlab.engine.cpu.states import Vector
-from hmmlab.engine.cpu.vectors import Buffer, Size, Variable, give_up, loop, splat, where
+from hmmlab.engine.cpu.tracing import Buffer, Kernel, Size, Variable, give_up, loop, splat, where
 from hmmlab.engine.inputs import Chain, Evidence, logs_at
 
 BLOCK = 2**16  # log-likelihoods worked out at a time, which stay in the cache

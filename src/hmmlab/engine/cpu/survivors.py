@@ -4,14 +4,14 @@ import math
 
 from hmmlab.arrays import Ints
 from hmmlab.engine.compiler import jit
-from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import Best
 from hmmlab.engine.cpu.operators import Moves, argmax
 from hmmlab.engine.cpu.states import Vector
 from hmmlab.engine.cpu.steps import Variant, absorb, by_step
-from hmmlab.engine.cpu.vectors import (
+from hmmlab.engine.cpu.tracing import (
     INT,
     Buffer,
+    Kernel,
     Size,
     Value,
     Variable,

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 from hmmlab.engine.cpu.forward import Forward
 from hmmlab.engine.cpu.group import Block, Group, Variant
-from hmmlab.engine.cpu.kernel import Kernel
 from hmmlab.engine.cpu.numbers import Best
 from hmmlab.engine.cpu.operators import Moves, Operator, argmax
-from hmmlab.engine.cpu.vectors import BYTE, INT32, Value, Variable, loop, minimum, scratch, splat, when, where
-from hmmlab.engine.cuts import Pieces, Seams
+from hmmlab.engine.cpu.tracing import BYTE, INT32, Kernel, Value, Variable, loop, minimum, scratch, splat, when, where
+from hmmlab.engine.pieces import Pieces, Seams
 
 
 class Paths(NamedTuple):

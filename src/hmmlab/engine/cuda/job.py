@@ -9,8 +9,9 @@ from hmmlab.arrays import Floats, Ints, log
 from hmmlab.engine.cuda import device, forward, viterbi
 from hmmlab.engine.cuda.tiles import Lanes
 from hmmlab.engine.cuda.windows import Window, Windows
-from hmmlab.engine.cuts import FIRST_WARM_UP, Pieces, Seams
+from hmmlab.engine.cuts import FIRST_WARM_UP
 from hmmlab.engine.inputs import Chain, Evidence
+from hmmlab.engine.pieces import Pieces, Seams
 from hmmlab.engine.tensors import Tensor, host, interpreting
 
 # For each width of tile, its lanes and warps. A thread's share of the matrix must stay in its registers.

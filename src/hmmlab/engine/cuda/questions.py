@@ -16,8 +16,10 @@ from hmmlab.engine.cpu import questions as cpu
 from hmmlab.engine.cuda import device, tally
 from hmmlab.engine.cuda.job import MOST_STATES, Job, UnderflowError
 from hmmlab.engine.cuda.windows import Window, blocks
-from hmmlab.engine.cuts import NO_ROWS, Direction, Part, add_up, divide, empty_totals
+from hmmlab.engine.cuts import divide
 from hmmlab.engine.inputs import Chain, Collect, Counts, Evidence, Statistics, Tabulated, added, on_host, part
+from hmmlab.engine.pieces import NO_ROWS, Part, add_up, empty_totals
+from hmmlab.engine.seams import Direction
 from hmmlab.engine.tensors import Tensor, host, is_tensor
 from hmmlab.engine.threads import spread
 

@@ -10,8 +10,8 @@ import torch
 from hmmlab.arrays import Array, Ints, spans
 from hmmlab.engine.cuda import device
 from hmmlab.engine.cuda.tiles import Steps
-from hmmlab.engine.cuts import Pieces
 from hmmlab.engine.inputs import Computed, Evidence, Table, Tabulated, data_of
+from hmmlab.engine.pieces import Pieces
 from hmmlab.engine.tensors import Tensor, host, is_tensor
 from hmmlab.engine.threads import spread
 

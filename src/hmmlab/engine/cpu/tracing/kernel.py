@@ -5,11 +5,13 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 import numba
+from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from hmmlab.engine.compiler import compiled
-from hmmlab.engine.cpu.vectors import Buffer, Value, trace
+from hmmlab.engine.cpu.tracing.memory import Buffer, scratch
+from hmmlab.engine.cpu.tracing.values import BYTE, INT32, Trace, Value
 
 _body: Any = None  # each kernel gets a copy of `_entry` in which this is its intrinsic
 
@@ -58,8 +60,41 @@ class Kernel:
 
             values = map(wrap, kinds, cgutils.unpack_tuple(builder, codes[0]))
             traced = [group[0](*(next(values) for _ in range(group[1]))) if group else next(values) for group in groups]
-            return trace(context, builder, lambda: self._body(variant, *traced))
+            return _trace(context, builder, lambda: self._body(variant, *traced))
 
         body = intrinsic(lambda _, packed: (numba.types.boolean(packed), emit))
         entry = types.FunctionType(_entry.__code__, {"_body": body, "__name__": __name__}, self._body.__name__)
         return compiled(entry, (numba.types.Tuple(kinds),), repr(variant), fastmath=False)
+
+
+def _flush_denormals() -> Callable[[], None]:
+    """Make x86 round results under 2e-308 to zero, as it is many times slower on them. Returns the undoing."""
+    builder = Trace.builder
+    if not builder.module.triple.startswith("x86_64"):
+        return lambda: None
+    signature = ir.FunctionType(ir.VoidType(), [BYTE.as_pointer()])
+    store, load = (
+        cgutils.get_or_insert_function(builder.module, signature, f"llvm.x86.sse.{n}mxcsr") for n in ("st", "ld")
+    )
+    old, new = scratch(1, element=INT32), scratch(1, element=INT32)
+    builder.call(store, [builder.bitcast(old.pointer, BYTE.as_pointer())])
+    new[0] = old[0] | 0x8000
+    builder.call(load, [builder.bitcast(new.pointer, BYTE.as_pointer())])
+    return lambda: builder.call(load, [builder.bitcast(old.pointer, BYTE.as_pointer())])
+
+
+def _trace(context: Any, builder: Any, body: Callable[[], None]) -> Any:
+    """Emit a kernel's body, and return whether it ran to its end."""
+    Trace.builder, Trace.context, Trace.heap, Trace.loops = builder, context, [], []
+    Trace.exit = builder.append_basic_block("exit")
+    succeeded = cgutils.alloca_once_value(builder, cgutils.false_bit)
+    Trace.restore = _flush_denormals()
+    body()
+    builder.store(cgutils.true_bit, succeeded)
+    builder.branch(Trace.exit)
+    builder.position_at_end(Trace.exit)
+    Trace.restore()
+    free = cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), [BYTE.as_pointer()]), "free")
+    for slot in Trace.heap:
+        builder.call(free, [builder.load(slot)])
+    return builder.load(succeeded)
