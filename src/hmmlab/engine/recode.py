@@ -49,7 +49,9 @@ def recode(values: Array, low: int, lookup: Ints) -> tuple[Ints, int]:
     from hmmlab.engine.cpu.scans import subtract
 
     out, last = np.empty(len(values), lookup.dtype), len(lookup) - 2
-    consecutive = values.dtype.kind in "iu" and last < len(values) and np.array_equal(lookup[:last], np.arange(last))
+    consecutive = (
+        values.dtype.kind in "iu" and last < len(values) and not np.count_nonzero(lookup[:last] - np.arange(last))
+    )
 
     def convert(at: slice) -> int:
         chunk = np.ascontiguousarray(values[at], values.dtype.newbyteorder("="))

@@ -29,6 +29,11 @@ def thread_count() -> int:
     )
 
 
+def stay_on_one_thread() -> None:
+    """For the rest of this context, which is a copy."""
+    _current.set(Settings(1, current().device))
+
+
 @contextlib.contextmanager
 def using(*, threads: int | None = None, device: str | None = None) -> Iterator[None]:
     """Run the calls inside on this many threads, or on this device: "cpu", or "cuda" for an NVIDIA GPU.

@@ -6,17 +6,16 @@ Numba's own `parallel=True` is not safe after a fork or under several Python thr
 import contextvars
 import functools
 import os
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from hmmlab.engine.settings import thread_count, using
+from hmmlab.engine.settings import stay_on_one_thread, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_abandoned: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("abandoned", default=None)
+_abandoned: contextvars.ContextVar[Sequence[bool]] = contextvars.ContextVar("abandoned", default=())  # empty, unless so
 
 
 @functools.cache
@@ -34,8 +33,7 @@ class _AbandonedError(Exception):
 
 def checkpoint() -> None:
     """In a long item of `spread`: give up if the caller has been interrupted."""
-    abandoned = _abandoned.get()
-    if abandoned is not None and abandoned.is_set():
+    if _abandoned.get():
         raise _AbandonedError
 
 
@@ -47,16 +45,16 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result
     waiting = iter(range(len(items)))
     results: dict[int, Result] = {}
     failures: dict[int, Exception] = {}
-    abandoned = threading.Event()
+    abandoned: list[bool] = []
 
     def take_turns() -> None:
         _abandoned.set(abandoned)
-        with using(threads=1):
-            while not (failures or abandoned.is_set()) and (i := next(waiting, None)) is not None:
-                try:
-                    results[i] = work(items[i])
-                except Exception as error:
-                    failures[i] = error
+        stay_on_one_thread()
+        while not (failures or abandoned) and (i := next(waiting, None)) is not None:
+            try:
+                results[i] = work(items[i])
+            except Exception as error:
+                failures[i] = error
 
     futures = [_pool().submit(contextvars.copy_context().run, take_turns) for _ in range(helpers)]
     try:
@@ -65,7 +63,7 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result
             if not future.cancel():
                 future.result()
     except BaseException:  # Ctrl-C: the others stop at their next checkpoint, before anything reads their work
-        abandoned.set()
+        abandoned.append(True)
         wait([future for future in futures if not future.cancel()])
         raise
     if failures:

@@ -87,7 +87,7 @@ def _take(values: Array, begins: Ints, lengths: Ints) -> Array:
     """Some stretches of rows, end to end."""
     if not np.count_nonzero(begins[1:] - begins[:-1] - lengths[:-1]):
         return values[begins[0] : begins[-1] + lengths[-1]]
-    if lengths[-1] < 64:  # a slice costs as much as 64 indices
+    if lengths.sum() < 64 * len(lengths):  # a slice costs as much as 64 indices
         return values.take(spans(begins, lengths), axis=0)
     return np.concatenate(
         [values[begin : begin + n] for begin, n in zip(begins.tolist(), lengths.tolist(), strict=True)]

@@ -46,7 +46,7 @@ class Variant(NamedTuple):
 class Block(NamedTuple):
     """Some pieces and their evidence. Step t of piece ids[i] has row rows[firsts[i] + t] of the table."""
 
-    ids: Any  # longest first
+    ids: Any  # each group's longest first
     firsts: Any
     rows: Any
     table: Any  # (rows, parts * K), divided by exp(shifts)
@@ -64,7 +64,10 @@ class Group(Generic[N]):
         self.number: type[N] = variant.number  # type: ignore[assignment]
         self.size: Size = variant.size or size
         self.width = variant.width
-        self.longest: Value = pieces.length[block.ids[0]]
+        longest = Variable(0)
+        for first in loop(block.ids.length, step=self.width):
+            longest.value = maximum(longest.value, pieces.length[block.ids[first]])
+        self.longest = longest.value
         self._table = self.shaped(block.table, self.number.PARTS)
         self._rows = scratch(self.longest // 8 + 1, self.width, 8, element=INT32)
         self._sink = scratch(splat(self.size))

@@ -27,7 +27,7 @@ from hmmlab.engine.threads import checkpoint, spread
 
 # Rough times, in nanoseconds. They steer speed only.
 SHORTEST_BLOCK = 100e3  # less would not pay for waking a thread
-USUAL_BLOCK = 1e6  # beside which the Python that launches it is little
+USUAL_BLOCK = 300e3  # for each pass, beside which the Python that launches it is little
 LONGEST_BLOCK = 30e6  # more would keep Ctrl-C waiting
 WORTH_UNROLLING = 20e3  # from here, a model of few states gets kernels compiled for its size
 WORTH_CUTTING = 200e3  # what the cuts of a sequence cost, in each pass
@@ -49,7 +49,18 @@ Launch = Callable[[Variant, Block, Source], Result | None]
 class Plan(NamedTuple):
     width: int
     unroll: bool
-    tasks: list[list[Ints]]  # each block of each task: the ids of its pieces, longest first
+    tasks: list[list[Ints]]  # each block of each task: the ids of its pieces, each group's longest first
+
+
+def _by_length(lengths: Ints) -> Ints:
+    """The longest first, within stretches, so that a block's results lie together in memory.
+
+    A stretch has so many pieces that its groups' lanes are idle for a thirty-second of the time at most.
+    """
+    longest, count = int(lengths.max()), len(lengths)
+    stretch = LANES * max(math.ceil(32 * longest * count / int(lengths.sum())), count >> 16)
+    keys = [(longest - lengths).astype(np.uint16 if longest < 2**16 else np.int64)]  # NumPy sorts 16 bits by counting
+    return np.lexsort(keys + [(np.arange(count) // stretch).astype(np.uint16)] * (count > stretch))
 
 
 class Job:
@@ -95,14 +106,13 @@ class Job:
             return Plan(1, False, [[ids]])
         lengths = pieces.length[ids]
         if np.count_nonzero(lengths[1:] > lengths[:-1]):
-            longest = int(lengths.max())
-            order = np.argsort((longest - lengths).astype(np.uint16 if longest < 2**16 else np.int64), kind="stable")
+            order = _by_length(lengths)
             ids, lengths = ids[order], lengths[order]
         width = width_for(self.chain, self.number, len(ids))
         ends = lengths[::width].cumsum()
         steps = int(ends[-1]) * width
         time = steps * self.step_time * self.passes * (3 if width < LANES else 1)
-        count = max(min(time / SHORTEST_BLOCK, 2), min(time / USUAL_BLOCK, BLOCKS), time / LONGEST_BLOCK)
+        count = max(min(time / SHORTEST_BLOCK, 2), min(time / self.passes / USUAL_BLOCK, BLOCKS), time / LONGEST_BLOCK)
         count = min(count, max(time / (40 * held + 1), 2))  # each block clears and adds its own counts
         count = count // 2 * 2 if self.tabulated else max(count, math.ceil(steps * self.size / COMPUTED_BLOCK))
         unroll = time > WORTH_UNROLLING
