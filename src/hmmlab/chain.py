@@ -98,6 +98,14 @@ def _graph(chain: Chain) -> Any:
     return csr_array((probs, (sources.astype(np.int32), targets.astype(np.int32))), (len(chain.start),) * 2)
 
 
+def thinned(chain: Chain) -> Chain:
+    """The same chain; with a sparse matrix if it is large and nearly empty, so that an M-step costs its edges."""
+    size = len(chain.start)
+    if size < 256 or 16 * chain.n_edges > size * size:
+        return chain
+    return sealed(chain.start, _graph(chain), chain.end)
+
+
 def _reached(graph: Any, origins: Floats) -> Bools:
     from scipy.sparse.csgraph import dijkstra
 

@@ -180,3 +180,17 @@ def test_bad_options_are_refused(options, message):
 def test_no_observations_is_refused(x, options):
     with pytest.raises(ValueError, match="nothing to fit"):
         hl.fit(x, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"prior": 0.5}, {"freeze": {"transitions": [3]}}, {"method": "viterbi"}])
+def test_a_large_and_nearly_empty_array_is_fitted_on_its_edges_to_the_same_model(options, monkeypatch):
+    rng, eye = np.random.default_rng(0), np.eye(260)
+    emissions = hl.Categorical(rng.dirichlet(np.ones(4), 260))
+    model = hl.HMM(start=eye[0], transitions=0.49 * (eye + np.roll(eye, 1, 1)), end=[0.02] * 260, emissions=emissions)
+    x = model.sample(sequences=5, seed=0).observations
+    thin = hl.fit(x, init=model, max_iter=3, tol=0, **options)
+    monkeypatch.setattr("hmmlab.learning.fitting.thinned", lambda chain: chain)
+    full = hl.fit(x, init=model, max_iter=3, tol=0, **options)
+    assert isinstance(thin.model.transitions, np.ndarray)
+    assert_allclose(thin.model.transitions, full.model.transitions, rtol=1e-10, atol=1e-200)
+    assert_allclose(thin.history, full.history, rtol=1e-12)

@@ -8,6 +8,7 @@ import numpy as np
 
 from hmmlab import checks
 from hmmlab.arrays import Ints, frozen
+from hmmlab.chain import thinned
 from hmmlab.engine.inputs import Chain
 from hmmlab.errors import FitWarning, InputError
 from hmmlab.learning.baum_welch import Problem, Run
@@ -124,7 +125,7 @@ def _solve(
     if problem.constraints.ties:  # each group starts from the emissions of its first state
         family = family.take(leaders(problem.constraints.ties, model.n_states))
     if not searching:
-        run = Run(problem, Estimate(chain, family), "given")
+        run = Run(problem, Estimate(thinned(chain), family), "given")
         try:
             run.advance()
         except KeyboardInterrupt:
@@ -169,7 +170,8 @@ def _result(
 def _named(model: HMM, estimate: Estimate, sort: bool) -> tuple[HMM, Ints]:
     """The estimate with the model's names, and its states' order: if sorted, by their emissions' centres."""
     chain, family = estimate
-    start, transitions, end, order = chain.start, chain.transitions, chain.end, np.arange(model.n_states)
+    start, end, order = chain.start, chain.end, np.arange(model.n_states)
+    transitions = chain.dense if isinstance(model.transitions, np.ndarray) else chain.transitions
     if sort:
         order = np.lexsort(family.centres.T[::-1])
         start, transitions, family = start[order], chain.dense[order][:, order], family.take(order)

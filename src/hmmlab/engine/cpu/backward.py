@@ -3,16 +3,16 @@
     beta[t] = A @ (evidence[t + 1] * beta[t + 1])        gamma[t] = alpha[t] * beta[t] / Z[t]
     xi[t, i, j] = alpha[t, i] * A[i, j] * evidence[t + 1, j] * beta[t + 1, j] / Z[t]
 
-Each step has its own Z[t] = alpha[t] . beta[t], so the scales of alpha and beta need no record.
+Z[t] = alpha[t] . beta[t] is worked out anew after each rescaling, so the scales of alpha and beta need no record.
 """
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from hmmlab.engine.cpu.forward import AHEAD, NORMALISER, RESCALE, Forward
+from hmmlab.engine.cpu.forward import AHEAD, NORMALISER, Forward, rescales
 from hmmlab.engine.cpu.group import Block, Group, Variant
 from hmmlab.engine.cpu.operators import Moves, Pairs
-from hmmlab.engine.cpu.states import Span
+from hmmlab.engine.cpu.states import Span, Vector
 from hmmlab.engine.cpu.tracing import Buffer, Kernel, Value, leave, loop, splat, when, where
 from hmmlab.engine.pieces import Pieces, Seams
 
@@ -29,15 +29,18 @@ class Backward:
         one = group.number.of(splat(1.0, group.width))
         for span in beta.spans():
             beta[span] = ahead[span] = one
+        share, first = Vector(group.number, 1, group.width), splat(0)
         for back in loop(group.steps):
             t = group.steps - 1 - back
             with group.ending(t) as ending:
                 for span in beta.spans():
                     beta[span] = self.forward.closing[span].masked(ending, beta[span])
-            normaliser = self.forward.alpha(t).dot(beta)
-            normaliser.require(NORMALISER, t <= group.last)
-            yield t, one / normaliser
-            with when((t % RESCALE).equals(0)):
+            with when(rescales(t + 1) | group.may_end(t)):
+                normaliser = self.forward.alpha(t).dot(beta)
+                normaliser.require(NORMALISER, t <= group.last)
+                share[first] = one / normaliser
+            yield t, share[first]
+            with when(rescales(t)):
                 beta.rescale()
             leave(t.equals(0))
             for j, evidence in group.evidence(t):

@@ -23,6 +23,10 @@ RESCALE = 8  # steps between rescalings; a vector that falls too far between two
 NORMALISER = 1e-50
 
 
+def rescales(t: Value) -> Value:
+    return (t % RESCALE).equals(RESCALE - 1)
+
+
 class Forward(Generic[N]):
     def __init__(self, group: Group[N], moves: Moves, seams: Seams, *, keep: bool) -> None:
         self.group, self.seams, self.operator = group, seams, group.operator(moves)
@@ -40,7 +44,7 @@ class Forward(Generic[N]):
         group.read(seams.closings, self.closing)
         scale, exit_scale, total = (Variable(0.0, group.width) for _ in range(3))
         for t in loop(group.steps):
-            with when((t % RESCALE).equals(RESCALE - 1)):
+            with when(rescales(t)):
                 scale.value += predicted.rescale()
             with group.ending(t) as ending, when(seams.exits.length > 0):
                 exit_scale.value = where(

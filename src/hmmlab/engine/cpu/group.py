@@ -165,10 +165,14 @@ class Group(Generic[N]):
             shift.value = join([self.block.shifts[row] for row in self.rows(t)])
         return shift.value
 
+    def may_end(self, t: Value) -> Value:
+        """Whether t has reached the last step of the shortest chain."""
+        return t >= self.last[self.width - 1]
+
     @contextlib.contextmanager
     def ending(self, t: Value) -> Iterator[Value]:
         """Run the body only if t is the last step in some lanes, which it is given."""
-        with when(t >= self.last[self.width - 1], rarely=True), when(self.last.equals(t).any()):
+        with when(self.may_end(t), rarely=True), when(self.last.equals(t).any()):
             yield self.last.equals(t)
 
     def read(self, logs: Buffer, vector: Vector[N]) -> None:
@@ -198,7 +202,12 @@ class Group(Generic[N]):
 
     def emit(self, table: Buffer, t: Value, entry: Any) -> None:
         """Write step t's row of a (T, K) result."""
-        self.scatter(self.places(self.shaped(table), t), entry)
+        table = self.shaped(table)
+        if self.variant.size is None or self.reverse is not None:
+            return self.scatter(self.places(table, t), entry)
+        for owned in branches(t < self.owned.fold(minimum)):  # with few states, choosing the rows is a real cost
+            rows = [table.row(self.begin[lane] + t) for lane in range(self.width)] if owned else self.places(table, t)
+            self.scatter(rows, entry)
 
     def scatter(self, rows: list[Buffer], entry: Any, *, add: bool = False) -> None:
         """Write `entry` of every state to each lane's row, or add it."""
