@@ -3,12 +3,14 @@
 python engine.py [SECTION ...]
 """
 
+import compileall
 import logging
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -27,19 +29,25 @@ QUESTIONS = ("likelihood", "posterior", "viterbi", "baum-welch")
 
 
 def seconds(call):
-    """The median of the warm calls that fit in a third of a second."""
+    """The median of the warm calls that fit in 0.15 seconds."""
     call()
     times = []
-    while sum(times) < 0.3:
+    while sum(times) < 0.15:
         began = time.perf_counter()
         call()
         times.append(time.perf_counter() - began)
     return np.median(times)
 
 
-def ours(model, x):
+def in_turns(*timers):
+    """Each timer's least times in three rounds: a shared machine is slow for seconds on end."""
+    return np.min([[timer() for timer in timers] for _ in range(3)], axis=0)
+
+
+def ours(model, x, threads=None):
     calls = [model.log_likelihood, model.posterior, model.viterbi, lambda x: hl.fit(x, init=model, max_iter=3, tol=0)]
-    return np.array([seconds(lambda call=call: call(x)) for call in calls])
+    with hl.using(threads=threads):
+        return np.array([seconds(lambda call=call: call(x)) for call in calls])
 
 
 def theirs(kind, model, x, implementation="scaling", options=None, **parameters):
@@ -78,12 +86,17 @@ def awkward():
     heading("time over an ordinary model's")
     for size, steps in [(2, 2_000_000), (8, 1_000_000), (32, 200_000)]:
         ordinary = chain(size)
-        usual = ours(ordinary, sample(ordinary, steps))
         faint = hl.Categorical(rng.dirichlet(np.full(4, 30), size))
-        for name, model in [("sticky", chain(size, stay=0.9999)), ("sticky, faint as DNA", chain(size, faint, 0.9999))]:
-            row(f"{name}, {size} states", ours(model, sample(model, steps)) / usual)
-        driven = hl.fit(sample(ordinary, 30 * size), init=ordinary, max_iter=500, tol=0).model
-        row(f"driven to zeros by EM, {size} states", ours(driven, sample(driven, steps)) / usual)
+        models = {
+            "sticky": chain(size, stay=0.9999),
+            "sticky, faint as DNA": chain(size, faint, 0.9999),
+            "driven to zeros by EM": hl.fit(sample(ordinary, 30 * size), init=ordinary, max_iter=500, tol=0).model,
+        }
+        usual, *times = in_turns(
+            *(partial(ours, model, sample(model, steps)) for model in [ordinary, *models.values()])
+        )
+        for name, own in zip(models, times, strict=True):
+            row(f"{name}, {size} states", own / usual)
 
 
 def left_to_right():
@@ -94,10 +107,8 @@ def left_to_right():
         transitions[-1, -1] = 1
         model = chain(size).replace(start=np.eye(size)[0], transitions=transitions)
         x = sample(model, steps)
-        row(
-            f"{size} states",
-            theirs(hmm.CategoricalHMM, model, x, "log", emissionprob_=model.emissions.probs) / ours(model, x),
-        )
+        peer = partial(theirs, hmm.CategoricalHMM, model, x, "log", emissionprob_=model.emissions.probs)
+        row(f"{size} states", np.divide(*in_turns(peer, partial(ours, model, x))))
 
 
 def sparse():
@@ -140,7 +151,7 @@ def families():
     ]:
         model = chain(size, family)
         x = sample(model, steps)
-        row(name, theirs(kind, model, x, **parameters) / ours(model, x))
+        row(name, np.divide(*in_turns(partial(theirs, kind, model, x, **parameters), partial(ours, model, x))))
 
 
 def labels():
@@ -170,10 +181,8 @@ def threads():
         model = chain(size)
         x = sample(model, steps).astype(np.uint8)
         for name, data in [("one sequence", x), ("many", hl.Sequences(x.reshape(-1, 500)))]:
-            with hl.using(threads=1):
-                one = ours(model, data)
-            with hl.using(threads=2):
-                row(f"{name}, {size} states, {steps:,} steps", one / ours(model, data))
+            one, two = in_turns(partial(ours, model, data, threads=1), partial(ours, model, data, threads=2))
+            row(f"{name}, {size} states, {steps:,} steps", one / two)
 
 
 @Kernel
@@ -246,6 +255,7 @@ print(model.score(x), model.predict(x), model.predict_proba(x), model.fit(x).mon
 
 def start_up():
     heading("start-up", ["seconds"])
+    compileall.compile_dir(hl.__path__[0], quiet=1)  # as installing does
     usage = "import sys; from hmmlab.cli import main; sys.argv[1:] = ['--help']; main()"
     with tempfile.TemporaryDirectory() as cache:
         row("textbook script, cold cache", [python(TEXTBOOK, NUMBA_CACHE_DIR=cache)[0]], " ")

@@ -151,6 +151,11 @@ def _from_table(native: Any) -> Values:
         return Frame({name: table.get_column(name).to_native() for name in table.columns}, len(table))
     if table.dtype.is_numeric() or table.dtype.is_temporal() or table.dtype == nw.Boolean:
         return np.asarray(table.to_numpy())
+    if table.dtype == nw.String and (
+        table.implementation.is_pyarrow() or getattr(native.dtype, "storage", "") == "pyarrow"
+    ):
+        coded = table.to_arrow().dictionary_encode(null_encoding="encode")
+        return Labels(coded.indices.to_numpy(), coded.dictionary.to_pylist())
     if table.implementation.is_pandas_like():
         import pandas as pd
 

@@ -37,7 +37,8 @@ def divide(job: Job, offsets: Ints, without: Ints | None = None) -> Iterator[Par
         yield Part(whole(begin, length), sequences)
         return
     transfer = job.size * total <= job.transfer * longest
-    if transfer and job.size * total <= 10 * job.worth_cutting:  # the matrices cost less than finding out
+    # For few steps, the matrices cost less than finding out whether the chain forgets.
+    if job.chain.one_way or (transfer and job.size * total <= 10 * job.worth_cutting):
         warm_up = None
     else:
         warm_up = _forgetting(

@@ -80,6 +80,16 @@ class Chain:
         return Edges(sources, matrix.indices.astype(np.int64), matrix.data)
 
     @cached_property
+    def one_way(self) -> bool:
+        """Whether the states, of which there are several, are only ever passed from left to right."""
+        size = len(self.start)
+        return (
+            size > 1
+            and 2 * self.n_edges <= size * (size + 1)
+            and bool((self.edges.sources <= self.edges.targets).all())
+        )
+
+    @cached_property
     def dense(self) -> Floats:
         return self.transitions if isinstance(self.transitions, np.ndarray) else self.transitions.toarray()
 

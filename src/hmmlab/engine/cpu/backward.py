@@ -46,7 +46,7 @@ class Backward:
             for j, evidence in group.evidence(t):
                 ahead[j] = beta[j] * evidence
             self.operator.advance(ahead, beta)
-        with when(self.exits.length > 0):
+        if group.variant.exits:
             group.write(self.exits, beta, group.real)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from hmmlab.arrays import Ints, aligned_copy, log
 from hmmlab.engine.cpu.numbers import Best, Number
-from hmmlab.engine.cpu.operators import NO_MOVES, Moves, Pairs
+from hmmlab.engine.cpu.operators import Moves, Pairs
 from hmmlab.engine.cpu.sparse import Sparse
 from hmmlab.engine.cpu.states import SPAN, Span, Vector, stretches
 from hmmlab.engine.cpu.tracing import Size, Value, Variable, loop, maximum, minimum, scratch, splat
@@ -55,8 +55,8 @@ class Banded(Sparse):
         probs = np.zeros(len(sources) * SPAN)
         probs[cells] = chain.edges.probs
         panels = aligned_copy(number.stored(probs.reshape(-1, SPAN)).swapaxes(1, 2))
-        logs = log(probs) if number is Best else NO_MOVES.logs
-        return NO_MOVES._replace(panels=panels, firsts=firsts, order=cells, sources=sources, logs=logs)
+        logs = log(probs) if number is Best else None
+        return Moves(panels=panels, firsts=firsts, order=cells, sources=sources, logs=logs)
 
     def _keep(self, j: Value, entry: Number) -> None:
         for part, value in enumerate(entry.parts):

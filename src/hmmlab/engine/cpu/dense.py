@@ -10,7 +10,7 @@ import numpy as np
 from hmmlab.arrays import aligned_copy, log
 from hmmlab.engine.compiler import features
 from hmmlab.engine.cpu.numbers import Best, Number, Real
-from hmmlab.engine.cpu.operators import LANES, NO_MOVES, Moves, Operator, Pairs, argmax, first_best
+from hmmlab.engine.cpu.operators import LANES, Moves, Operator, Pairs, argmax, first_best
 from hmmlab.engine.cpu.rows import gather
 from hmmlab.engine.cpu.states import Vector
 from hmmlab.engine.cpu.tracing import (
@@ -47,14 +47,14 @@ class Dense(Operator[Any]):
         matrix = number.stored(chain.dense.T if reverse else chain.dense)[..., 0]
         if size % across:  # copies of the last column fill the last tile, and pass the guard when it does
             matrix = matrix.take(np.arange(size + -size % across), axis=1, mode="clip")
-        moves = NO_MOVES._replace(panels=aligned_copy(matrix.reshape(size, -1, across).swapaxes(0, 1)))
+        moves = Moves(panels=aligned_copy(matrix.reshape(size, -1, across).swapaxes(0, 1)))
         if number is Best:
             return moves._replace(weights=matrix[:, :size].T.copy(), logs=log(chain.dense.T).ravel())
         return moves
 
     @classmethod
     def no_pairs(cls, chain: Chain) -> Pairs:
-        return Pairs(np.zeros((len(chain.start),) * 2), np.empty(0))
+        return Pairs(np.zeros((len(chain.start),) * 2))
 
     def apply(self, vector: Vector[Any], result: Vector[Any]) -> Value:
         number, across = self.number, LANES // self.width

@@ -46,10 +46,10 @@ class Forward(Generic[N]):
         for t in loop(group.steps):
             with when(rescales(t)):
                 scale.value += predicted.rescale()
-            with group.ending(t) as ending, when(seams.exits.length > 0):
-                exit_scale.value = where(
-                    ending, scale.value + group.write(seams.exits, predicted, ending), exit_scale.value
-                )
+            if group.variant.exits:
+                with group.ending(t) as ending:
+                    divisor = scale.value + group.write(seams.exits, predicted, ending)
+                    exit_scale.value = where(ending, divisor, exit_scale.value)
             group.prefetch(t + AHEAD)
             scale.value += group.shift(t)
             alpha = self.alpha(t)
@@ -63,7 +63,7 @@ class Forward(Generic[N]):
             leave(t + 1 >= group.steps)
             self.operator.advance(alpha, predicted)
         group.record(seams.totals, total.value)
-        with when(seams.exits.length > 0):
+        if group.variant.exits:
             group.record(seams.scales, exit_scale.value)
 
     def run(self) -> None:

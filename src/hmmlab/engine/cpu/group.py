@@ -41,6 +41,7 @@ class Variant(NamedTuple):
     size: int | None  # the number of states, where it is so small that vectors should live in registers
     dtype: str  # of `Block.rows`
     output: str
+    exits: bool = False  # whether the vectors at the pieces' ends are wanted
 
 
 class Block(NamedTuple):

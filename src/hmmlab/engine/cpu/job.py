@@ -96,7 +96,7 @@ class Job:
         def launch(variant: Variant, block: Block, _: Source) -> bool:
             return forward(variant, block, pieces, seams, moves_of(self.chain, variant, reverse), reverse, out)
 
-        self.run(launch, pieces, self.plan(pieces, ids), output)
+        self.run(launch, pieces, seams, self.plan(pieces, ids), output)
 
     def plan(self, pieces: Pieces, ids: Ints | None = None, *, held: int = 0) -> Plan:
         """Split the pieces. `held` is the number of floats in a task's result."""
@@ -132,6 +132,7 @@ class Job:
         self,
         launch: Launch[Result],
         pieces: Pieces,
+        seams: Seams,
         plan: Plan,
         output: str = "",
         add: Callable[[Result, Result], Result] | None = None,
@@ -144,7 +145,7 @@ class Job:
             for number in arithmetics(self.chain, self.number):
                 if block := source.block(number):
                     variant = variant_for(self.chain, number, width, block.rows.dtype.char, output, plan.unroll)
-                    if result := launch(variant, block, source):
+                    if result := launch(variant._replace(exits=len(seams.exits) > 0), block, source):
                         return result
             raise AssertionError("the last arithmetic never gives up")
 

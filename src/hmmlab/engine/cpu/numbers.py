@@ -243,6 +243,11 @@ class Wide(Probability):
     def of(cls, x: Value) -> Self:
         return cls(x, where(x > 0, 0.0, -math.inf)).tidied()
 
+    @classmethod
+    def of_normal(cls, x: Value, exponent: Value) -> Self:
+        """x * 2^exponent, with a value from 1 to 2, for an x that is far from zero."""
+        return cls(((x.reinterpreted() & (2**52 - 1)) | (1023 << 52)).reinterpreted(), _exponent(x) + exponent)
+
     def plain(self) -> Value:
         return self.value * _power_of_two(self.exponent)
 

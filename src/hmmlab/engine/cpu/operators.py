@@ -9,8 +9,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, NamedTuple
 
-import numpy as np
-
 from hmmlab.engine.cpu.numbers import FLOOR, Best, Crisp, N, Number, Real
 from hmmlab.engine.cpu.states import Span, Vector
 from hmmlab.engine.cpu.tracing import Size, Value, Variable, give_up, join, maximum, splat, when, where
@@ -20,36 +18,25 @@ LANES = 8  # chains that advance together: one cache line, and one or two regist
 
 
 class Moves(NamedTuple):
-    """The matrix for one direction of time. Fields that an operator does not use are empty.
+    """The matrix for one direction of time. Fields that an operator does not use are None.
 
     The banded operator keeps the fields of its `Strips` in `firsts`, `sources` and `order`.
     """
 
-    panels: Any  # dense: (K / C, K, C), the C columns of a tile side by side; banded: each strip's weights
-    firsts: Any  # sparse: edges firsts[j] to firsts[j + 1] lead into state j
-    order: Any  # sparse: the states by number of edges, so that the processor predicts each loop's end
-    sources: Any  # sparse: the state that each edge leaves
-    weights: Any  # each edge's number; for dense Viterbi, row j holds those of all edges into j
-    logs: Any  # Viterbi: the logarithms of `weights`, not rounded
-    bounds: Any  # pruned Viterbi: each state's move to itself (row 0), and its best move to another (row 1)
-
-
-NO_MOVES = Moves(
-    np.empty((0, 0, 0)),
-    np.empty(0, np.int64),
-    np.empty(0, np.int32),
-    np.empty(0, np.int32),
-    np.empty((0, 0)),
-    np.empty(0),
-    np.empty((0, 0)),
-)
+    panels: Any = None  # dense: (K / C, K, C), the C columns of a tile side by side; banded: each strip's weights
+    firsts: Any = None  # sparse: edges firsts[j] to firsts[j + 1] lead into state j
+    order: Any = None  # sparse: the states by number of edges, so that the processor predicts each loop's end
+    sources: Any = None  # sparse: the state that each edge leaves
+    weights: Any = None  # each edge's number; for dense Viterbi, row j holds those of all edges into j
+    logs: Any = None  # Viterbi: the logarithms of `weights`, not rounded
+    bounds: Any = None  # pruned Viterbi: each state's move to itself (row 0), and its best move to another (row 1)
 
 
 class Pairs(NamedTuple):
-    """Sums of pair posteriors, in the operator's layouts."""
+    """Sums of pair posteriors, in the operator's layouts. None stands for zeros."""
 
-    dense: Any  # (K, K), still to be multiplied by the transitions
-    edges: Any  # one for each edge of the chain
+    dense: Any = None  # (K, K), still to be multiplied by the transitions
+    edges: Any = None  # one for each edge of the chain
 
 
 class Operator(ABC, Generic[N]):

@@ -54,9 +54,9 @@ def posterior(chain: Chain, evidence: Evidence, offsets: Ints, out: Floats) -> F
             moves = moves_of(chain, variant, False), moves_of(chain, variant, True)
             return backward.posterior(variant, block, part.pieces, seams, *moves, back.exits, out)
 
-        job.run(launch, part.pieces, job.plan(part.pieces))
+        job.run(launch, part.pieces, seams, job.plan(part.pieces))
         if part.cut and np.count_nonzero(mended := ahead.mend() | back.mend()):
-            job.run(launch, part.pieces, job.plan(part.pieces, np.flatnonzero(mended)))
+            job.run(launch, part.pieces, seams, job.plan(part.pieces, np.flatnonzero(mended)))
         ahead.add_totals(seams, totals)
     return totals
 
@@ -93,14 +93,15 @@ def expect(chain: Chain, evidence: Evidence, offsets: Ints, collect: Collect, we
             if not backward.expected_counts(variant, block, part.pieces, seams, *moves, back.exits, tally, pairs):
                 return None
             rows = tally.rows[: len(source.values)]
-            dense, edges = (sums if sums.size else None for sums in pairs)
-            return _Sums(tally.ends, dense, edges, (rows,) if table else collect(source.values, rows))
+            return _Sums(tally.ends, *pairs, (rows,) if table else collect(source.values, rows))
 
         plan = job.plan(part.pieces, held=held)
-        sums = job.run(launch, part.pieces, plan, add=_Sums.plus)
+        sums = job.run(launch, part.pieces, seams, plan, add=_Sums.plus)
         if part.cut and np.count_nonzero(mended := ahead.mend() | back.mend()):
             stale = [i for i, task in enumerate(plan.tasks) if any(mended[ids].any() for ids in task)]
-            fresh = job.run(launch, part.pieces, plan._replace(tasks=[plan.tasks[i] for i in stale]), add=_Sums.plus)
+            fresh = job.run(
+                launch, part.pieces, seams, plan._replace(tasks=[plan.tasks[i] for i in stale]), add=_Sums.plus
+            )
             for i, task in zip(stale, fresh, strict=True):
                 sums[i] = task
         found += sums
@@ -129,7 +130,7 @@ def viterbi(chain: Chain, evidence: Evidence, offsets: Ints, out: Ints) -> Float
             return max_plus.viterbi(variant, block, pieces, seams, moves_of(chain, variant, False), paths)
 
         def decode(ids: Ints | None = None) -> None:
-            job.run(launch, pieces, job.plan(pieces, ids))
+            job.run(launch, pieces, seams, job.plan(pieces, ids))
 
         def astray(ids: Ints) -> Bools:
             return np.asarray(paths.lasts[ids] != out[pieces.begin[ids + 1]])

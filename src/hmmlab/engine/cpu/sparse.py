@@ -9,7 +9,7 @@ import numpy as np
 from hmmlab.arrays import Ints, log
 from hmmlab.engine.cpu.dense import Dense
 from hmmlab.engine.cpu.numbers import FLOOR, Best, Number, Real, Wide, finite
-from hmmlab.engine.cpu.operators import NO_MOVES, Moves, Operator, Pairs, argmax
+from hmmlab.engine.cpu.operators import Moves, Operator, Pairs, argmax
 from hmmlab.engine.cpu.states import Vector
 from hmmlab.engine.cpu.tracing import Size, Value, Variable, branches, join, loop, maximum, minimum, scratch, where
 from hmmlab.engine.inputs import Chain
@@ -32,8 +32,8 @@ class Sparse(Operator[Any]):
             order = np.argsort(targets, kind="stable")
             sources, targets, probs = sources[order], targets[order], probs[order]
         firsts = np.searchsorted(targets, np.arange(len(chain.start) + 1))
-        logs = log(probs) if number is Best else NO_MOVES.logs
-        return NO_MOVES._replace(
+        logs = log(probs) if number is Best else None
+        return Moves(
             firsts=firsts,
             order=_by_degree(np.diff(firsts)),
             sources=sources.astype(np.int32),
@@ -43,7 +43,7 @@ class Sparse(Operator[Any]):
 
     @classmethod
     def no_pairs(cls, chain: Chain) -> Pairs:
-        return Pairs(np.empty((0, 0)), np.zeros(chain.n_edges))
+        return Pairs(edges=np.zeros(chain.n_edges))
 
     def _states(self) -> Iterator[Value]:
         return (self.moves.order[place] for place in loop(self.size))
@@ -99,7 +99,9 @@ class Mixed(Operator[Wide]):
     def __init__(self, number: type[Wide], moves: Moves, size: Size, width: int) -> None:
         super().__init__(number, moves, size, width)
         self._dense, self._sparse = Dense(Real, moves, size, width), Sparse(Wide, moves, size, width)
-        self._a, self._b = Vector(Real, size, width), Vector(Real, size, width)
+        self._narrow, self._top = Vector(Real, size, width), Variable(0.0, width)
+        """The vector that was applied last, as floats times 2^top."""
+        self._other = Vector(Real, size, width)
 
     @classmethod
     def arrange(cls, chain: Chain, number: type[Number], width: int, reverse: bool) -> Moves:
@@ -110,35 +112,34 @@ class Mixed(Operator[Wide]):
     def no_pairs(cls, chain: Chain) -> Pairs:
         return Pairs(Dense.no_pairs(chain).dense, Sparse.no_pairs(chain).edges)
 
-    def _narrow(self, vector: Vector[Wide], result: Vector[Real]) -> Value:
-        """Write the vector as floats times 2^top, and return top. It is a product of a few tidy numbers."""
-        top = finite(vector.largest(Wide.magnitude))
-        for j in vector.spans():
-            result[j] = Real(vector[j].shifted(0 - top).plain())
-        return top
-
     def apply(self, vector: Vector[Wide], result: Vector[Wide]) -> Value:
-        top = self._narrow(vector, self._a)
-        lowest = self._dense.apply(self._a, self._b)
+        """The vector's numbers are products of a few tidy ones, so their exponents say how large they are."""
+        self._top.value = top = finite(vector.largest(Wide.magnitude))
+        for span in vector.spans():
+            self._narrow[span] = Real(vector[span].shifted(0 - top).plain())
+        lowest = self._dense.apply(self._narrow, self._other)
         for j in vector.states():
-            for tiny in branches((self._b[j].value < FLOOR).any()):
-                result[j] = (self._sparse.entry(vector, j) if tiny else Wide(self._b[j].value, top)).tidied()
+            for tiny in branches((self._other[j].value < FLOOR).any()):
+                result[j] = (
+                    self._sparse.entry(vector, j).tidied() if tiny else Wide.of_normal(self._other[j].value, top)
+                )
         return lowest
 
     def open_pairs(self, sums: Pairs) -> None:
+        self._narrow.space.clear()
         self._dense.open_pairs(sums)
         self._sparse.open_pairs(sums)
 
     def add_pairs(self, before: Vector[Wide], after: Vector[Wide]) -> None:
-        top = self._narrow(after, self._b)
+        top = self._top.value
         # With `before` under 2^160, what underflows in `after` is a posterior under 1e-259.
         for huge in branches((before.largest(Wide.magnitude) + top > 150).any()):
             if huge:
                 self._sparse.add_pairs(before, after)
             else:
                 for i in before.spans():
-                    self._a[i] = Real(before[i].shifted(top).plain())
-                self._dense.add_pairs(self._a, self._b)
+                    self._other[i] = Real(before[i].shifted(top).plain())
+                self._dense.add_pairs(self._other, self._narrow)
 
     def close_pairs(self) -> None:
         self._dense.close_pairs()

@@ -24,7 +24,7 @@ class Kernel:
     """Decorates `body(variant, *arguments)`, and is called in the same way.
 
     The variant is a plain Python value that settles everything static, the arrays' types included. The
-    other arguments are numbers, C-contiguous arrays and named tuples of them, which the body sees as
+    other arguments are numbers, C-contiguous arrays, None and named tuples of them. The body sees
     `Value`s and `Buffer`s. The call returns False if the body gave up.
     """
 
@@ -51,7 +51,9 @@ class Kernel:
         groups: list[Any] = [(type(a), len(a)) if isinstance(a, tuple) else None for a in arguments]
 
         def emit(context: Any, builder: Any, _: Any, codes: Any) -> Any:
-            def wrap(kind: Any, code: Any) -> Buffer | Value:
+            def wrap(kind: Any, code: Any) -> Buffer | Value | None:
+                if kind == numba.types.none:
+                    return None
                 if not isinstance(kind, numba.types.Array):
                     return Value(code)
                 array = context.make_array(kind)(context, builder, code)
