@@ -218,7 +218,7 @@ def test_an_end_probability_of_one_may_have_a_rounding_error():
     assert model.log_likelihood([0]) == pytest.approx(0, abs=1e-15)
 
 
-@pytest.mark.parametrize("steps", [None, 0, 3])
+@pytest.mark.parametrize("steps", [None, 0, 3, 10**30])
 def test_many_sampled_sequences_start_and_stop_as_the_model_says(steps):
     emissions = hl.Categorical(np.eye(2), ["a", "b"])
     model = hl.HMM(start=[0.25, 0.75], transitions=[[0.8, 0], [0.8, 0]], end=[0.2, 0.2], emissions=emissions)

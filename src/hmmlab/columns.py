@@ -151,11 +151,13 @@ def _from_table(native: Any) -> Values:
         return Frame({name: table.get_column(name).to_native() for name in table.columns}, len(table))
     if table.dtype.is_numeric() or table.dtype.is_temporal() or table.dtype == nw.Boolean:
         return np.asarray(table.to_numpy())
-    if table.dtype == nw.String and (
-        table.implementation.is_pyarrow() or getattr(native.dtype, "storage", "") == "pyarrow"
-    ):
-        coded = table.to_arrow().dictionary_encode(null_encoding="encode")
-        return Labels(coded.indices.to_numpy(), coded.dictionary.to_pylist())
+    in_arrow = table.implementation.is_pyarrow() or getattr(native.dtype, "storage", "") == "pyarrow"
+    if in_arrow and table.dtype == nw.String and len(table):
+        import pyarrow as pa
+
+        coded = pa.table([table.to_arrow()], ["x"])["x"].cast(pa.large_string()).dictionary_encode().combine_chunks()
+        names = [*coded.dictionary.to_pylist(), None]
+        return Labels(coded.indices.fill_null(len(names) - 1).to_numpy(), names)
     if table.implementation.is_pandas_like():
         import pandas as pd
 

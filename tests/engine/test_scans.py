@@ -37,6 +37,11 @@ def test_distinct_numbers_make_the_same_table_in_any_type(kind):
     assert_array_equal(table[rows], x)
 
 
+def test_a_count_at_the_end_of_the_integers_is_refused():
+    with pytest.raises(ValueError, match="is not a count"):
+        hl.HMM(start=[1], transitions=[[1]], emissions=hl.Poisson([1])).log_likelihood(np.full(3000, -(2**63)))
+
+
 def test_the_first_invalid_count_is_the_one_named():
     x = np.zeros(3000, np.int64)
     x[[70, 900]] = -1, -5

@@ -46,7 +46,7 @@ def _mark(values: Ints, low: int, seen: Bools) -> None:
 def _whole_numbers(values: Ints, most: int) -> tuple[Array, Ints] | None:
     """A range of whole numbers needs no hashing."""
     low, high = int(values.min()), int(values.max())
-    if high - low >= most or high >= 2**62:
+    if high - low >= most or max(high, -low) >= 2**62:
         return None
     seen = np.zeros(high - low + 1, np.bool_)
     _mark(values, low, seen)

@@ -9,6 +9,7 @@ from hmmlab.engine.compiler import inline, jit
 from hmmlab.engine.inputs import Chain
 
 _CHUNK = 2**18  # steps
+_NEVER = 2**62  # more steps than any walk takes
 
 
 class _Moves(NamedTuple):
@@ -87,6 +88,6 @@ def walks(chain: Chain, count: int, most: int | None, rng: np.random.Generator) 
         wanted = max(made, 64, chain.n_edges) if most is None else (count - walk) * most - int(lengths[walk])
         require(20 * made, "a sample that has not yet stopped", "give the most steps to take, or fewer")
         part = np.empty(min(wanted, _CHUNK) if made else 1, np.int32)
-        parts.append(part[: _walk(moves, most or -1, place, rng.random(len(part)), part, lengths)])
+        parts.append(part[: _walk(moves, min(most or _NEVER, _NEVER), place, rng.random(len(part)), part, lengths)])
         made += len(parts[-1])
     return np.concatenate(parts), lengths

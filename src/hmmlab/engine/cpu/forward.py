@@ -10,7 +10,7 @@ from typing import Any, Generic
 
 from hmmlab.engine.cpu.group import Block, Group, Variant
 from hmmlab.engine.cpu.numbers import FLOOR, N
-from hmmlab.engine.cpu.operators import Moves
+from hmmlab.engine.cpu.operators import LANES, Moves
 from hmmlab.engine.cpu.rows import put
 from hmmlab.engine.cpu.states import Vector
 from hmmlab.engine.cpu.tracing import Buffer, Kernel, Value, Variable, leave, loop, scratch, splat, when, where
@@ -31,7 +31,9 @@ class Forward(Generic[N]):
     def __init__(self, group: Group[N], moves: Moves, seams: Seams, *, keep: bool) -> None:
         self.group, self.seams, self.operator = group, seams, group.operator(moves)
         self.predicted, self.closing, self._latest = group.vector(), group.vector(), group.vector()
-        self._kept = scratch(group.longest, group.size * (group.number.PARTS * group.width)) if keep else None
+        row = group.size * (group.number.PARTS * group.width)
+        row = (row + (LANES - 1)) // LANES * LANES if group.variant.across else row  # whole tiles are read
+        self._kept = scratch(group.longest, row) if keep else None
 
     def alpha(self, t: Value) -> Vector[N]:
         """The vector of step t, which must be the latest unless all are kept."""
