@@ -135,7 +135,7 @@ def test_a_chain_that_never_forgets_is_cut_with_transfer_matrices(short_pieces):
 def test_a_chain_that_only_seems_to_forget_is_not_mended_piece_by_piece(short_pieces, monkeypatch):
     short_pieces[0], launches, launch = 1, [], device.launch
     monkeypatch.setattr(device, "launch", lambda *given, **named: launches.append(1) or launch(*given, **named))
-    monkeypatch.setattr(cuts, "ROUNDS", 1)
+    monkeypatch.setattr("hmmlab.engine.seams.ROUNDS", 1)
     check(random_problem(2, [300], 2, "cycle"), [likelihood, engine.viterbi])
     assert len(launches) < 25  # there are 150 pieces
 
