@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import scipy.sparse
+from _timing import warm_times
 from hmmlearn import hmm
 
 import hmmlab as hl
@@ -30,13 +31,7 @@ QUESTIONS = ("likelihood", "posterior", "viterbi", "baum-welch")
 
 def seconds(call):
     """The median of the warm calls that fit in 0.15 seconds."""
-    call()
-    times = []
-    while sum(times) < 0.15:
-        began = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - began)
-    return np.median(times)
+    return np.median(warm_times(call, 0.15))
 
 
 def in_turns(*timers):

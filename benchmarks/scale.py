@@ -4,11 +4,11 @@ python scale.py [WORD ...]    # only the rows whose names have one of the words
 """
 
 import sys
-import time
 import tracemalloc
 
 import numpy as np
 import polars as pl
+from _timing import warm_times
 
 import hmmlab as hl
 
@@ -84,12 +84,7 @@ def families(steps):
 
 
 def cost(call, steps):
-    call()
-    times = []
-    while sum(times) < 0.2:
-        began = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - began)
+    times = warm_times(call, 0.2)
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]

@@ -4,16 +4,14 @@ import numpy as np
 
 from hmmlab.arrays import Floats
 from hmmlab.engine.compiler import inline, jit
-
-_NORMALISER = 1e-50  # products under 1e-308 are lost; divided by no less than this, they are under 1e-258
+from hmmlab.engine.cpu.forward import NORMALISER
+from hmmlab.engine.seams import row_maximum
 
 
 @inline
 def _lower(logs: Floats, t: int, plain: Floats) -> None:
     """Bring a row's largest log to zero, and write the row's exponentials."""
-    top = -np.inf
-    for j in range(len(plain)):
-        top = max(top, logs[t, j])
+    top = row_maximum(logs, t)
     for j in range(len(plain)):
         logs[t, j] -= top
         plain[j] = np.exp(logs[t, j])
@@ -32,7 +30,7 @@ def normalised_products(before: Floats, moves: Floats, after: Floats, out: Float
             for j in range(size):
                 out[t, i, j] = left[i] * moves[i, j] * right[j]
                 total += out[t, i, j]
-        if total < _NORMALISER:  # the messages disagree, so that underflow may matter: once more, in logs
+        if total < NORMALISER:  # the messages disagree, so that underflow may matter: once more, in logs
             top, total = -np.inf, 0.0
             for i in range(size):
                 for j in range(size):

@@ -27,7 +27,7 @@ _NO_SCALES = np.empty(0)
 
 
 @inline
-def _top(rows: Floats, i: int) -> float:
+def row_maximum(rows: Floats, i: int) -> float:
     top = -np.inf
     for j in range(rows.shape[1]):
         top = max(top, rows[i, j])
@@ -38,7 +38,7 @@ def _top(rows: Floats, i: int) -> float:
 def _put(rows: Floats, ids: Ints, out: Floats) -> None:
     """out[ids] = the rows, each with a maximum of zero. Impossible rows stay -inf."""
     for n in range(len(ids)):
-        top = _top(rows, n)
+        top = row_maximum(rows, n)
         for j in range(rows.shape[1]):
             out[ids[n], j] = rows[n, j] - top if top > -np.inf else top
 
@@ -51,7 +51,7 @@ def gaps(arrived: Floats, guessed: Floats, ids: Ints, step: int, out: Floats) ->
     """
     worst = 0.0
     for n, i in enumerate(ids):
-        top, other, out[n] = _top(arrived, i - step), _top(guessed, i), 0.0
+        top, other, out[n] = row_maximum(arrived, i - step), row_maximum(guessed, i), 0.0
         for j in range(arrived.shape[1] if top > -np.inf else 0):
             a, b = arrived[i - step, j] - top, guessed[i, j] - (other if other > -np.inf else 0.0)
             if a != b:
