@@ -66,6 +66,8 @@ def posterior(
     for _ in backward.group:
         for t, share in backward.steps():
             alpha = backward.forward.alpha(t)
+            if not backward.beta.in_registers:  # with fewer states, the processor fetches in time by itself
+                backward.operator.soon = backward.group.near(out, t - AHEAD)
             backward.group.emit(out, t, lambda j: (alpha[j] * share * backward.beta[j]).plain())
 
 

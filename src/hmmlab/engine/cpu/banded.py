@@ -87,6 +87,7 @@ class Banded(Sparse):
         for count, spans in stretches(self.size):
             low = Variable(1.0, count)
             for j in spans():
+                self._fetch(*j)
                 result[j] = entry = self.number.total(lambda: (term for _, term in self._terms(j)), count)
                 low.value = minimum(low.value, entry.value)
             lowest = minimum(lowest, low.value.fold(minimum))

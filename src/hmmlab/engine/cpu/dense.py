@@ -12,7 +12,7 @@ from hmmlab.engine.compiler import features
 from hmmlab.engine.cpu.numbers import Best, Number, Real
 from hmmlab.engine.cpu.operators import LANES, Moves, Operator, Pairs, argmax, first_best
 from hmmlab.engine.cpu.rows import gather
-from hmmlab.engine.cpu.states import Vector
+from hmmlab.engine.cpu.states import REGISTER, Vector
 from hmmlab.engine.cpu.tracing import (
     INT,
     INT32,
@@ -30,7 +30,6 @@ from hmmlab.engine.cpu.tracing import (
 )
 from hmmlab.engine.inputs import Chain
 
-REGISTER = 8 if "+avx512f" in features() else 4 if "+avx," in features() + "," else 2  # floats in one
 TILE = REGISTER  # vectors of LANES that a tile accumulates: eight registers, which hide the latency of FMA
 # On AMD's processors, a sum and a maximum compete for two units, while the two that multiply and add stand idle.
 SHARED_ADDERS = "+sse4a" in features() and "+fma," in features() + ","
@@ -61,6 +60,8 @@ class Dense(Operator[Any]):
         panels = self.moves.panels.viewed(self.moves.panels.length, self.size, TILE * across)
         lowest = Variable(1.0, LANES)
         for first, count in blocks((self.size + (across - 1)) // across, TILE):
+            vector.settle()
+            self._fetch(first * across, count * across)
             panel = panels.row(first // TILE)
             totals = [Variable(number.zero(LANES).value) for _ in range(count)]
             for i in self._sources(vector, first, totals):
@@ -71,6 +72,7 @@ class Dense(Operator[Any]):
             for k, total in enumerate(totals):
                 result.space[(first + k) * LANES] = total.value
                 lowest.value = minimum(lowest.value, total.value)
+        result.settle()
         return lowest.value
 
     def _times(self, entry: Any, move: Any) -> Any:

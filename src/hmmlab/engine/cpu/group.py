@@ -201,6 +201,10 @@ class Group(Generic[N]):
         rows = where(t < self.owned, self.begin + step, 0)
         return [table.row(rows[lane]).unless(t >= self.owned[lane], self._sink) for lane in range(self.width)]
 
+    def near(self, table: Buffer, t: Value) -> list[Buffer]:
+        """Each lane's row for step t, for prefetching only: it may lie outside the table."""
+        return [self.shaped(table).row(self.begin[lane] + t, checked=False) for lane in range(self.width)]
+
     def emit(self, table: Buffer, t: Value, entry: Any) -> None:
         """Write step t's row of a (T, K) result."""
         table = self.shaped(table)

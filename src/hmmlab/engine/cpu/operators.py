@@ -6,12 +6,12 @@ sum of pair posteriors, or the best predecessor. `Moves` holds the matrix as the
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple
 
 from hmmlab.engine.cpu.numbers import FLOOR, Best, Crisp, N, Number, Real
 from hmmlab.engine.cpu.states import Span, Vector
-from hmmlab.engine.cpu.tracing import Size, Value, Variable, give_up, join, maximum, splat, when, where
+from hmmlab.engine.cpu.tracing import Buffer, Size, Value, Variable, give_up, join, maximum, splat, when, where
 from hmmlab.engine.inputs import Chain
 
 LANES = 8  # chains that advance together: one cache line, and one or two registers
@@ -42,6 +42,8 @@ class Pairs(NamedTuple):
 class Operator(ABC, Generic[N]):
     def __init__(self, number: type[N], moves: Moves, size: Size, width: int) -> None:
         self.number, self.moves, self.size, self.width = number, moves, size, width
+        self.soon: Sequence[Buffer] = ()
+        """Rows, with an entry for each state, that `apply` fetches bit by bit: all at once, they would stall it."""
 
     @classmethod
     @abstractmethod
@@ -56,6 +58,11 @@ class Operator(ABC, Generic[N]):
     @abstractmethod
     def apply(self, vector: Vector[N], result: Vector[N]) -> Value:
         """result[j] = sum over i of vector[i] * A[i, j]. Returns the smallest entry, for `Real`."""
+
+    def _fetch(self, first: Value, count: int) -> None:
+        for row in self.soon:
+            for offset in range(0, count, LANES):
+                row.prefetch(first + offset)
 
     def advance(self, vector: Vector[N], result: Vector[N]) -> None:
         """One transition, which gives up unless it is exact."""

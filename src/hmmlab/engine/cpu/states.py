@@ -4,9 +4,11 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
+from hmmlab.engine.compiler import features
 from hmmlab.engine.cpu.numbers import Best, N, Number
-from hmmlab.engine.cpu.tracing import Buffer, Size, Value, loop, scratch, splat
+from hmmlab.engine.cpu.tracing import Buffer, Size, Value, loop, scratch, settle, splat
 
+REGISTER = 8 if "+avx512f" in features() else 4 if "+avx," in features() + "," else 2  # floats in one
 SPAN = 16  # states of one chain that are taken at a time: enough registers to hide a sum's latency
 
 M = TypeVar("M", bound=Number)
@@ -43,7 +45,14 @@ class Vector(Generic[N]):
     ) -> None:
         self.number, self.size, self.width, self.across = number, size, width, across
         # With one lane, the dense product writes whole tiles, which can reach past the last state.
-        self.space = space or scratch(size * number.PARTS * width + (7 if width == 1 else 0))
+        room = size * number.PARTS * width + (7 if width == 1 else 0)
+        self.in_registers = isinstance(room, int) and room <= 12 * REGISTER  # LLVM spills more than that badly
+        self.space = space or scratch(room if self.in_registers else splat(room))
+
+    def settle(self) -> None:
+        """Keep the vector in memory, unless it lives in registers."""
+        if not self.in_registers:
+            settle()
 
     def states(self) -> Iterator[Value]:
         return loop(self.size)

@@ -8,7 +8,7 @@ run-time counterparts. LLVM splits a vector that is wider than the processor's r
 
 from hmmlab.engine.cpu.tracing.control import Variable, blocks, branches, give_up, leave, loop, when
 from hmmlab.engine.cpu.tracing.kernel import Kernel
-from hmmlab.engine.cpu.tracing.memory import Buffer, scratch
+from hmmlab.engine.cpu.tracing.memory import Buffer, scratch, settle
 from hmmlab.engine.cpu.tracing.values import (
     BYTE,
     INT,
@@ -43,6 +43,7 @@ __all__ = [
     "minimum",
     "multiply_add",
     "scratch",
+    "settle",
     "shuffle",
     "splat",
     "when",

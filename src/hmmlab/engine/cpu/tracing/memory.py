@@ -23,14 +23,14 @@ class Buffer:
         return splat(self.shape[0])
 
     def _address(self, i: Size, count: int = 1) -> Any:
-        if config.BOUNDSCHECK:
+        if config.BOUNDSCHECK and count:
             for end in (splat(i), splat(i) + (count - 1)):
                 cgutils.do_boundscheck(Trace.context, Trace.builder, end.code, self.length.code)
         offset = functools.reduce(Value.__mul__, self.shape[1:], splat(i))
         return Trace.builder.gep(self.pointer, [offset.code], source_etype=self.element)
 
-    def row(self, i: Size) -> "Buffer":
-        return Buffer(self._address(i), self.element, self.shape[1:])
+    def row(self, i: Size, *, checked: bool = True) -> "Buffer":
+        return Buffer(self._address(i, int(checked)), self.element, self.shape[1:])
 
     def viewed(self, *shape: Size) -> "Buffer":
         """The same memory in another shape, or with sizes that are known to be constants."""
@@ -57,15 +57,20 @@ class Buffer:
         Trace.builder.store(code, Trace.builder.bitcast(self._address(i, value.width), code.type.as_pointer()), align=1)
 
     def prefetch(self, i: Size) -> None:
-        """Start to bring element i into the cache."""
+        """Start to bring element i into the cache. It need not exist."""
         builder, pointer = Trace.builder, BYTE.as_pointer()
         signature = ir.FunctionType(ir.VoidType(), [pointer, INT32, INT32, INT32])
         function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(function, [builder.bitcast(self._address(i), pointer), INT32(0), INT32(3), INT32(1)])
+        builder.call(function, [builder.bitcast(self._address(i, 0), pointer), INT32(0), INT32(3), INT32(1)])
 
     def clear(self) -> None:
         """Set every float to zero."""
         cgutils.memset(Trace.builder, self.pointer, (self.flat().length * 8).code, 0)
+
+
+def settle() -> None:
+    """Finish the stores so far, and forget what was stored, so that LLVM holds none of it in registers."""
+    Trace.builder.fence("seq_cst", "singlethread")
 
 
 def scratch(*shape: Size, element: Any = FLOAT) -> Buffer:
