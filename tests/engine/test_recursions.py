@@ -134,16 +134,15 @@ def test_the_vector_exponential_is_right_to_the_last_bits():
     assert_allclose(table, np.exp(logs), rtol=5e-16)
 
 
-@pytest.mark.parametrize("kind", ["plain", "sticky", "tiny", "left-to-right"])
-def test_pruning_keeps_the_best_path(kind):
-    problem = random_problem(163, [40, 9], 1, kind)
+@pytest.mark.parametrize("size", [33, 64, 163])
+@pytest.mark.parametrize("kind", ["plain", "sticky", "zeros", "tiny", "left-to-right"])
+def test_pruning_changes_no_path(monkeypatch, size, kind):
+    problem = random_problem(size, [40, 9], 1, kind)
+    assert layouts.choose(inputs(problem)[0], numbers.Best, 1) is layouts.Pruned
     best, states = engine.viterbi(*inputs(problem))
-    logs = problem.logs[problem.rows[:40]]
-    assert_allclose(
-        [best[0], oracles.path_score(*problem[:3], logs, states[:40])],
-        oracles.in_log_space(*problem[:3], logs).best,
-        rtol=1e-11,
-    )
+    assert_allclose(best[0], oracles.in_log_space(*problem[:3], problem.logs[problem.rows[:40]]).best, rtol=1e-11)
+    monkeypatch.setattr(layouts, "Pruned", layouts.Dense)
+    assert_array_equal(engine.viterbi(*inputs(problem))[1], states)
 
 
 @given(st.integers(1, 12), st.integers(1, 40), seeds)

@@ -34,7 +34,9 @@ class Backward:
             t = group.steps - 1 - back
             with group.ending(t) as ending:
                 for span in beta.spans():
-                    beta[span] = self.forward.closing[span].masked(ending, beta[span])
+                    entry = self.forward.closing[span].masked(ending, beta[span])
+                    beta.settle()  # or LLVM makes it a masked store, which is very slow on AMD's processors
+                    beta[span] = entry
             with when(rescales(t + 1) | group.may_end(t)):
                 normaliser = self.forward.alpha(t).dot(beta)
                 normaliser.require(NORMALISER, t <= group.last)

@@ -1,7 +1,6 @@
 """Operators for matrices with many edges: products in register tiles."""
 
 import functools
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,8 +14,6 @@ from hmmlab.engine.cpu.rows import gather
 from hmmlab.engine.cpu.states import REGISTER, Vector
 from hmmlab.engine.cpu.tracing import (
     INT,
-    INT32,
-    Size,
     Value,
     Variable,
     blocks,
@@ -64,7 +61,7 @@ class Dense(Operator[Any]):
             self._fetch(first * across, count * across)
             panel = panels.row(first // TILE)
             totals = [Variable(number.zero(LANES).value) for _ in range(count)]
-            for i in self._sources(vector, first, totals):
+            for i in self._sources(vector, result, first, totals):
                 entry = vector[i]
                 for k, total in enumerate(totals):
                     move = number(panel.row(i).load((first % TILE + k) * across, across))
@@ -81,8 +78,10 @@ class Dense(Operator[Any]):
         one = (self.moves.panels.length > 0).resized(INT).floating()  # which LLVM must not see through
         return Best(multiply_add(entry.value, one, move.value))
 
-    def _sources(self, vector: Vector[Any], first: Value, totals: list[Variable]) -> Iterator[Value]:
-        """The states that can add to a tile's totals."""
+    def _sources(
+        self, vector: Vector[Any], result: Vector[Any], first: Value, totals: list[Variable]
+    ) -> Iterator[Value]:
+        """The states that can add to a tile's totals, which start from zero."""
         return vector.states()
 
     # The sum over steps and lanes of the outer products is one matrix product, made PENDING terms at a time.
@@ -140,53 +139,3 @@ class Dense(Operator[Any]):
 
     def log_move(self, i: Value, j: Value) -> Value:
         return self.moves.logs[j * self.size + i]
-
-
-class Pruned(Dense):
-    """For `Best` with many states, of which few are in the running at any step. It gives the same scores.
-
-    The sources are sorted by the best move that they could offer another state, and a tile stops as soon
-    as none of the rest can beat what it has.
-    """
-
-    _LEVELS, _SPACING, _BATCH = 64, 0.25, 8  # of the sort, in nats; and the sources between two checks
-
-    def __init__(self, number: type[Best], moves: Moves, size: Size, width: int) -> None:
-        super().__init__(number, moves, size, width)
-        self._levels, self._order = scratch(size, element=INT32), scratch(size, element=INT32)
-        self._firsts = scratch(splat(self._LEVELS + 1), element=INT32)
-
-    @classmethod
-    def arrange(cls, chain: Chain, number: type[Number], width: int, reverse: bool) -> Moves:
-        moves = super().arrange(chain, number, width, reverse)
-        stays = np.pad(moves.weights.diagonal(), (0, LANES), constant_values=np.inf)  # padding never holds a tile up
-        leaves = np.where(np.eye(len(moves.weights), dtype=np.bool_), -np.inf, moves.weights).max(axis=0)
-        return moves._replace(bounds=np.stack([stays, np.pad(leaves, (0, LANES))]))
-
-    def apply(self, vector: Vector[Best], result: Vector[Best]) -> Value:
-        leaves, levels, firsts = self.moves.bounds.row(1), self._levels, self._firsts
-        self._top = Best.total(lambda: (vector[i] * Best(leaves[i]) for i in vector.states()), self.width).value
-        for level in loop(firsts.length):
-            firsts[level] = splat(0)
-        for i in vector.states():
-            gaps = minimum((self._top - vector[i].value - leaves[i]) * (1 / self._SPACING), self._LEVELS - 1.0)
-            levels[i] = level = gaps.fold(minimum).truncated()
-            firsts[level + 1] += 1
-        for level in loop(firsts.length - 1):
-            firsts[level + 1] += firsts[level]
-        for i in vector.states():
-            self._order[firsts[levels[i]]] = i
-            firsts[levels[i]] += 1
-        return super().apply(vector, result)
-
-    def _sources(self, vector: Vector[Any], first: Value, totals: list[Variable]) -> Iterator[Value]:
-        across, stop = LANES // self.width, Variable(splat(self.size))
-        for k, total in enumerate(totals):
-            stay = self.moves.bounds.row(0).load((first + k) * across, across)
-            total.value = where(stay < math.inf, vector.space.load((first + k) * LANES, LANES) + stay, stay)
-        for batch in loop(stop, step=self._BATCH):
-            offer = self._top - self._levels[self._order[batch]].floating() * self._SPACING
-            with when(~(functools.reduce(minimum, [total.value for total in totals]) < offer).any()):
-                stop.value = batch
-            for place in loop(minimum(batch + self._BATCH, stop.value), start=batch):
-                yield self._order[place]

@@ -7,10 +7,11 @@ import numpy as np
 
 from hmmlab.arrays import Floats
 from hmmlab.engine.cpu.banded import Banded, strips
-from hmmlab.engine.cpu.dense import Dense, Pruned
+from hmmlab.engine.cpu.dense import Dense
 from hmmlab.engine.cpu.group import Variant
 from hmmlab.engine.cpu.numbers import FAINTEST_MOVE, Best, Crisp, Number, Wide
 from hmmlab.engine.cpu.operators import LANES, Moves, Operator
+from hmmlab.engine.cpu.pruned import Pruned
 from hmmlab.engine.cpu.sparse import Mixed, Sparse
 from hmmlab.engine.inputs import Chain
 
@@ -39,7 +40,9 @@ def choose(chain: Chain, number: type[Number], width: int) -> type[Operator[Any]
         return Sparse if 10 * edges <= size * (size + 30) else Mixed
     if size > 8 and (16 if width == 1 else 4) * edges <= size * size:
         return Sparse
-    return Pruned if number is Best and size >= 150 else Dense
+    # Pruning gives up the lanes, and with zeros in the matrix it may find little to leave out.
+    fewest = MANY if width == 1 else 50 if edges == size * size else 150
+    return Pruned if number is Best and size >= fewest else Dense
 
 
 def width_for(chain: Chain, number: type[Number], chains: int) -> int:

@@ -20,7 +20,8 @@ LANES = 8  # chains that advance together: one cache line, and one or two regist
 class Moves(NamedTuple):
     """The matrix for one direction of time. Fields that an operator does not use are None.
 
-    The banded operator keeps the fields of its `Strips` in `firsts`, `sources` and `order`.
+    The banded operator keeps the fields of its `Strips` in `firsts`, `sources` and `order`. The pruned one keeps
+    its tables for listing a mask's bits in `order` and `firsts`.
     """
 
     panels: Any = None  # dense: (K / C, K, C), the C columns of a tile side by side; banded: each strip's weights
@@ -29,7 +30,7 @@ class Moves(NamedTuple):
     sources: Any = None  # sparse: the state that each edge leaves
     weights: Any = None  # each edge's number; for dense Viterbi, row j holds those of all edges into j
     logs: Any = None  # Viterbi: the logarithms of `weights`, not rounded
-    bounds: Any = None  # pruned Viterbi: each state's move to itself (row 0), and its best move to another (row 1)
+    bounds: Any = None  # pruned: rows of each state's move to itself, and its best to another: anywhere, by tile
 
 
 class Pairs(NamedTuple):

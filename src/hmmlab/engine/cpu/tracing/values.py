@@ -68,9 +68,13 @@ class Value:
     def __getitem__(self, lane: int) -> "Value":
         return self if self.width == 1 else Value(Trace.builder.extract_element(self.code, INT32(lane)))
 
+    def bits(self) -> "Value":
+        """The truth values as an integer, with a bit for each lane."""
+        return Value(Trace.builder.bitcast(self.code, ir.IntType(self.width))).resized(INT)
+
     def any(self) -> "Value":
         """Whether the truth value holds in some lane."""
-        return ~Value(Trace.builder.bitcast(self.code, ir.IntType(self.width))).equals(0)
+        return ~self.bits().equals(0)
 
     def fold(self, combine: Callable[["Value", "Value"], "Value"]) -> "Value":
         """The lanes combined into one."""
