@@ -1,4 +1,5 @@
 import multiprocessing
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -31,6 +32,19 @@ def test_the_first_failure_is_the_one_raised():
 
     with hl.using(threads=4), pytest.raises(KeyError, match="5"):
         spread(work, range(50))
+
+
+def test_an_exit_in_another_thread_reaches_the_caller_and_leaves_the_pool_whole():
+    both = threading.Barrier(2, timeout=60)
+
+    def work(_):
+        both.wait()
+        if threading.current_thread().name == "hmmlab":
+            raise SystemExit
+
+    for _ in range(3):
+        with hl.using(threads=2), pytest.raises(SystemExit):
+            spread(work, range(2))
 
 
 @pytest.mark.parametrize("options", [{"threads": 0}, {"threads": 1.5}, {"device": "tpu"}])

@@ -1,13 +1,15 @@
 """One pool of threads for kernels that release the GIL.
 
-Numba's own `parallel=True` is not safe after a fork or under several Python threads.
+Numba's own `parallel=True` is not safe after a fork or under several Python threads. The standard library's
+executor takes twice as long to hand work over and get it back, which a call of a millisecond notices.
 """
 
 import contextvars
 import functools
 import os
+import queue
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from hmmlab.engine.settings import stay_on_one_thread, thread_count
@@ -18,10 +20,27 @@ Result = TypeVar("Result")
 _abandoned: contextvars.ContextVar[Sequence[bool]] = contextvars.ContextVar("abandoned", default=())  # empty, unless so
 
 
-@functools.cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1024, "hmmlab")  # threads start only when they are needed
+class _Pool:
+    """Threads that start only when they are needed."""
 
+    def __init__(self) -> None:
+        self._calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._size = 0
+
+    def run(self, calls: Sequence[Callable[[], None]]) -> None:
+        """Start some calls, which do not raise."""
+        while self._size < len(calls):
+            threading.Thread(target=self._serve, name="hmmlab", daemon=True).start()
+            self._size += 1
+        for call in calls:
+            self._calls.put(call)
+
+    def _serve(self) -> None:
+        while True:
+            self._calls.get()()
+
+
+_pool = functools.cache(_Pool)
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of its parent's threads
@@ -44,7 +63,7 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result
         return [work(item) for item in items]
     waiting = iter(range(len(items)))
     results: dict[int, Result] = {}
-    failures: dict[int, Exception] = {}
+    failures: dict[int, BaseException] = {}
     abandoned: list[bool] = []
 
     def take_turns() -> None:
@@ -56,15 +75,27 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result
             except Exception as error:
                 failures[i] = error
 
-    futures = [_pool().submit(contextvars.copy_context().run, take_turns) for _ in range(helpers)]
+    def help_out(turn: "threading.RLock", context: contextvars.Context) -> None:
+        if turn.acquire(blocking=False):  # or else the caller has finished without this thread
+            try:
+                context.run(take_turns)
+            except BaseException as error:
+                failures[-1] = error
+            finally:
+                turn.release()
+
+    def finish() -> None:
+        for turn in turns:
+            turn.acquire()
+
+    turns = [threading.RLock() for _ in range(helpers)]
     try:
+        _pool().run([functools.partial(help_out, turn, contextvars.copy_context()) for turn in turns])
         contextvars.copy_context().run(take_turns)
-        for future in futures:
-            if not future.cancel():
-                future.result()
+        finish()
     except BaseException:  # Ctrl-C: the others stop at their next checkpoint, before anything reads their work
         abandoned.append(True)
-        wait([future for future in futures if not future.cancel()])
+        finish()
         raise
     if failures:
         raise failures[min(failures)]  # the one that a single thread would have met
