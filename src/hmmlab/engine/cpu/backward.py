@@ -109,7 +109,7 @@ def expected_counts(
                     tally.ends.row(row)[j] += where(lanes, gamma(j), 0.0).sum()
 
             group.prefetch(t - AHEAD, group.shaped(tally.rows))
-            group.scatter([group.shaped(tally.rows).row(row) for row in group.rows(t)], gamma, add=True)
+            group.scatter(group.rows(group.shaped(tally.rows), t), gamma, add=True)
             with when(t.equals(0), rarely=True):
                 add_to_end(0, group.field(pieces.opens) > 0)
             with group.ending(t) as ending:

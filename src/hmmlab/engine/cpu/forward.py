@@ -53,7 +53,7 @@ class Forward(Generic[N]):
                     divisor = scale.value + group.write(seams.exits, predicted, ending)
                     exit_scale.value = where(ending, divisor, exit_scale.value)
             group.prefetch(t + AHEAD)
-            scale.value += group.shift(t)
+            group.add_shift(t, scale)
             alpha = self.alpha(t)
             for j, evidence in group.evidence(t):
                 alpha[j] = predicted[j] * evidence
@@ -96,7 +96,8 @@ def forward(
                 share = group.number.of(splat(1.0)) / mass
                 group.emit(out, t, lambda j: (alpha[j] * share).plain())
             if variant.output == "scores":
-                put(group.places(out, t), splat(0), [(mass / predicted.sum()).log() + group.shift(t)])
+                group.add_shift(t, score := Variable((mass / predicted.sum()).log()))
+                put(group.places(out, t), splat(0), [score.value])
             if variant.output == "predicted":
                 for j in predicted.states():
                     predicted[j].require(FLOOR)  # an entry vector has not been through the guard

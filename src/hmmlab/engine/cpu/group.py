@@ -12,6 +12,7 @@ from hmmlab.engine.cpu.operators import Moves, Operator
 from hmmlab.engine.cpu.rows import gather, scatter
 from hmmlab.engine.cpu.states import Span, Vector
 from hmmlab.engine.cpu.tracing import (
+    INT16,
     INT32,
     Buffer,
     Size,
@@ -70,7 +71,9 @@ class Group(Generic[N]):
             longest.value = maximum(longest.value, pieces.length[block.ids[first]])
         self.longest = longest.value
         self._table = self.shaped(block.table, self.number.PARTS)
-        self._rows = scratch(self.longest // 8 + 1, self.width, 8, element=INT32)
+        self._rows = scratch(self.longest // 8 + 1, self.width, 8, element=INT16 if variant.dtype == "B" else INT32)
+        # A row's place in the table, in place of its number, saves an instruction in each lane.
+        self._stride = variant.size if variant.size and variant.dtype == "B" else 1
         self._sink = scratch(splat(self.size))
         self._copy = Vector(self.number, splat(self.size), self.width, across=variant.across)
 
@@ -100,8 +103,7 @@ class Group(Generic[N]):
             self.closes = self.field(self.pieces.closes) > 0
             self.owned = where(self.real, self.last + where(self.closes, 1, 0), 0)
             self.steps = self.last[0] + 1
-            for lane in loop(splat(self.width)):
-                self._stage(lane, minimum(first + lane, count - 1))
+            self._stage(places)
             yield
 
     def lanes(self) -> Iterator[tuple[Value, Value]]:
@@ -109,22 +111,21 @@ class Group(Generic[N]):
         for lane in loop(minimum(self.block.ids.length - self._first, self.width)):
             yield lane, self._first + lane
 
-    def _stage(self, lane: Value, place: Value) -> None:
-        """Copy a lane's row numbers, eight steps at a time, to where a step finds those of all lanes."""
-        index, first = self.block.rows, self.block.firsts[place]
-        last = first + self.pieces.length[self.block.ids[place]] - 1
-        for t in loop(self.steps, step=8):
-            rows = self._rows.row(t // 8).row(lane)
-            low = first + t if self.reverse is None else where(self.reverse, last - t - 7, first + t)
-            for inside in branches((low >= 0) & (low + 8 <= index.length)):
-                if inside:
-                    rows[0] = index.load(low, 8)
-                else:
-                    for i in loop(splat(8)):
-                        rows[i] = index[maximum(minimum(low + i, index.length - 1), 0)]
-            if self.reverse is not None:
-                with when(self.reverse):
-                    rows[0] = shuffle(rows.load(0, 8), rows.load(0, 8), range(7, -1, -1))
+    def _stage(self, places: list[Value]) -> None:
+        """Copy the lanes' row numbers, eight steps at a time, to where a step finds those of all lanes."""
+        index, eights = self.block.rows, (self.steps + 7) // 8
+        reverse = splat(1) < 0 if self.reverse is None else self.reverse
+        starts = join([self.block.firsts[place] for place in places]) + where(reverse, self.last, 0)
+        inside = minimum(eights, where(reverse, starts + 1, index.length - starts).fold(minimum) // 8)
+        for backwards in branches(reverse):
+            for n in loop(inside):
+                for lane in range(self.width):
+                    rows = index.load(starts[lane] + (-7 - 8 * n if backwards else 8 * n), 8) * self._stride
+                    self._rows.row(n).row(lane)[0] = shuffle(rows, rows, range(7, -1, -1)) if backwards else rows
+        for t in loop(8 * eights, start=8 * inside):
+            steps = where(reverse, maximum(starts - t, 0), minimum(starts + t, index.length - 1))
+            for lane in range(self.width):
+                self._rows.row(t // 8).row(lane)[t % 8] = index[steps[lane]] * self._stride
 
     def field(self, array: Buffer) -> Value:
         """Each lane's entry of an array with one for each piece."""
@@ -135,13 +136,16 @@ class Group(Generic[N]):
         for lane, i in enumerate(self.ids):
             array[i] = values[lane]
 
-    def rows(self, t: Value) -> list[Value]:
-        """Each lane's row of the evidence table at step t."""
+    def _staged(self, t: Value) -> list[Value]:
         return [self._rows.row(t // 8).row(lane)[t % 8] for lane in range(self.width)]
+
+    def rows(self, table: Buffer, t: Value) -> list[Buffer]:
+        """Each lane's row for step t, in the evidence table or in another like it."""
+        return [table.row(row) if self._stride == 1 else table.flat().after(row) for row in self._staged(t)]
 
     def evidence(self, t: Value) -> Iterator[tuple[Value | Span, N]]:
         """The states and their likelihoods of step t's observation, up to `shift`."""
-        rows = [self._table.row(row) for row in self.rows(t)]
+        rows = self.rows(self._table, t)
         if self.variant.across:
             return ((j, self.vector(rows[0])[j]) for j in self.spans())
         return gather(rows, self.number, self.size)
@@ -152,19 +156,17 @@ class Group(Generic[N]):
             return
         with when((self.block.table.length < self.block.rows.length) & (t >= 0) & (t < self.steps)):
             for table in (self._table, *others):
-                for row in self.rows(t):
-                    table.row(row).prefetch(0)
-                    table.row(row).prefetch(table.shape[1] - 1)
+                for row in self.rows(table, t):
+                    row.prefetch(0)
+                    row.prefetch(table.shape[1] - 1)
             with when(self.block.shifts.length > 0):
-                for row in self.rows(t):
+                for row in self._staged(t):
                     self.block.shifts.prefetch(row)
 
-    def shift(self, t: Value) -> Value:
-        """The log of the factor that `evidence` leaves out."""
-        shift = Variable(0.0, self.width)
+    def add_shift(self, t: Value, total: Variable) -> None:
+        """Add the log of the factor that `evidence` leaves out."""
         with when(self.block.shifts.length > 0):
-            shift.value = join([self.block.shifts[row] for row in self.rows(t)])
-        return shift.value
+            total.value += join([self.block.shifts[row // self._stride] for row in self._staged(t)])
 
     def may_end(self, t: Value) -> Value:
         """Whether t has reached the last step of the shortest chain."""

@@ -3,6 +3,7 @@
 No back-pointers are kept: the one argmax that lies on the path is worked out again from the scores.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,7 +11,20 @@ from hmmlab.engine.cpu.forward import Forward
 from hmmlab.engine.cpu.group import Block, Group, Variant
 from hmmlab.engine.cpu.numbers import Best
 from hmmlab.engine.cpu.operators import Moves, Operator, argmax
-from hmmlab.engine.cpu.tracing import BYTE, INT32, Kernel, Value, Variable, loop, minimum, scratch, splat, when, where
+from hmmlab.engine.cpu.tracing import (
+    BYTE,
+    INT32,
+    Kernel,
+    Value,
+    Variable,
+    blocks,
+    loop,
+    minimum,
+    scratch,
+    splat,
+    when,
+    where,
+)
 from hmmlab.engine.pieces import Pieces, Seams
 
 
@@ -37,7 +51,16 @@ def viterbi(variant: Variant, block: Block, pieces: Pieces, seams: Seams, moves:
                 state.value = where(ending, best, state.value)
             trail.row(t)[0] = state.value
         for lane, place in group.lanes():
-            _write(block, pieces, seams, paths, forward.operator, place, lambda t: trail.row(t)[lane])
+            _write(
+                block,
+                pieces,
+                seams,
+                paths,
+                forward.operator,
+                place,
+                lambda t: trail.row(t)[lane],
+                8 if variant.size else 1,
+            )
 
 
 def _write(
@@ -48,6 +71,7 @@ def _write(
     operator: Operator[Best],
     place: Value,
     state_at: Callable[[Value], Value],
+    unroll: int,
 ) -> None:
     """Write one piece's path, and add up its exact log-probability."""
     i = block.ids[place]
@@ -60,10 +84,13 @@ def _write(
 
     with when(pieces.opens[i] > 0):
         score.value = seams.entries.row(minimum(i, seams.entries.length - 1))[state.value]
-    for t in loop(last):
-        following = state_at(t + 1)
-        score.value += own(t) + operator.log_move(state.value, following)
-        state.value = following
+    for t, count in blocks(last, unroll):
+        terms = []
+        for step in range(count):
+            following = state_at(t + step + 1)
+            terms.append(own(t + step) + operator.log_move(state.value, following))
+            state.value = following
+        score.value += functools.reduce(Value.__add__, terms)  # apart, as each addition to the score waits for the last
     with when(pieces.closes[i] > 0):
         score.value += own(last) + seams.closings.row(minimum(i, seams.closings.length - 1))[state.value]
     paths.lasts[i], paths.scores[i] = state.value, score.value

@@ -12,6 +12,7 @@ from hmmlab.engine.cpu.tracing.memory import Buffer, scratch, settle
 from hmmlab.engine.cpu.tracing.values import (
     BYTE,
     INT,
+    INT16,
     INT32,
     Size,
     Value,
@@ -27,6 +28,7 @@ from hmmlab.engine.cpu.tracing.values import (
 __all__ = [
     "BYTE",
     "INT",
+    "INT16",
     "INT32",
     "Buffer",
     "Kernel",

@@ -32,6 +32,10 @@ class Buffer:
     def row(self, i: Size, *, checked: bool = True) -> "Buffer":
         return Buffer(self._address(i, int(checked)), self.element, self.shape[1:])
 
+    def after(self, i: Size) -> "Buffer":
+        """A flat buffer from element i on."""
+        return Buffer(self._address(i), self.element, (self.length - i,))
+
     def viewed(self, *shape: Size) -> "Buffer":
         """The same memory in another shape, or with sizes that are known to be constants."""
         return Buffer(self.pointer, self.element, shape)

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba.core import cgutils
 
-FLOAT, INT, INT32, BYTE = ir.DoubleType(), ir.IntType(64), ir.IntType(32), ir.IntType(8)
+FLOAT, INT, INT32, INT16, BYTE = ir.DoubleType(), *map(ir.IntType, (64, 32, 16, 8))
 
 Size: TypeAlias = "Value | int"
 Operand: TypeAlias = "Value | float"
