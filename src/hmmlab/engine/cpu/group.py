@@ -160,8 +160,8 @@ class Group(Generic[N]):
                     row.prefetch(0)
                     row.prefetch(table.shape[1] - 1)
             with when(self.block.shifts.length > 0):
-                for row in self._staged(t):
-                    self.block.shifts.prefetch(row)
+                for number in self._staged(t):
+                    self.block.shifts.prefetch(number)
 
     def add_shift(self, t: Value, total: Variable) -> None:
         """Add the log of the factor that `evidence` leaves out."""
