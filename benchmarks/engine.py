@@ -20,7 +20,7 @@ from _timing import warm_times
 from hmmlearn import hmm
 
 import hmmlab as hl
-from hmmlab.engine.cpu.dense import REGISTER
+from hmmlab.engine.cpu.states import REGISTER
 from hmmlab.engine.cpu.tracing import Kernel, Variable, loop
 from hmmlab.engine.settings import thread_count
 from hmmlab.engine.threads import spread

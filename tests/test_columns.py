@@ -25,9 +25,21 @@ FORMS = {
 @pytest.mark.parametrize(
     "chunks", [(["b", None, ""], ["c", "b"]), ([], []), ([None], [None]), (list(map(str, range(300))), ["0"])]
 )
-def test_labels_in_several_chunks_keep_their_values_and_gaps(form, chunks):
-    steps = np.asarray(as_labels(plain(FORMS[form](*chunks))))
+@pytest.mark.parametrize("threads", [1, 3])
+def test_labels_in_several_chunks_keep_their_values_and_gaps(monkeypatch, form, chunks, threads):
+    monkeypatch.setattr("hmmlab.columns._SHARE", 1)
+    with hl.using(threads=threads):
+        steps = np.asarray(as_labels(plain(FORMS[form](*chunks))))
     assert [None if is_missing(step) else step for step in steps] == chunks[0] + chunks[1]
+
+
+@pytest.mark.parametrize("form", [pd.Series, pl.Series, lambda x: pa.chunked_array([x])])
+def test_threads_leave_the_names_of_a_long_column_in_their_order(form):
+    x = ["c"] * 150_000 + ["a", None, "c", "b"] * 50_000
+    with hl.using(threads=2):
+        labels = as_labels(plain(form(x)))
+    assert labels.used() == ["c", "a", "b"]
+    assert [None if is_missing(step) else step for step in np.asarray(labels)] == x
 
 
 def test_a_column_that_is_not_numbers_is_named():

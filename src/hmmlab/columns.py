@@ -11,11 +11,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hmmlab.arrays import Array, Floats, Ints
+from hmmlab.engine.recode import index_type, recode
+from hmmlab.engine.settings import thread_count
 from hmmlab.engine.tensors import host
+from hmmlab.engine.threads import spread
 from hmmlab.errors import InputError, StepError
 from hmmlab.quoting import listing, quote
 
 _CHUNK = 2**20  # steps at a time, where NumPy would otherwise widen them all to 64 bits
+_SHARE = 2**17  # strings that are worth a thread
 _LATIN = tuple(map(chr, range(256)))
 
 
@@ -151,6 +155,18 @@ def _from_table(native: Any) -> Values:
         return Frame({name: table.get_column(name).to_native() for name in table.columns}, len(table))
     if table.dtype.is_numeric() or table.dtype.is_temporal() or table.dtype == nw.Boolean:
         return np.asarray(table.to_numpy())
+    count = min(thread_count(), len(table) // _SHARE)
+    if count > 1 and table.dtype == nw.String and table.head(1024).n_unique() <= 256:  # many names merge slowly
+        shares = [table[len(table) * i // count : len(table) * (i + 1) // count] for i in range(count)]
+        return concatenate(spread(_from_series, shares))
+    return _from_series(table)
+
+
+def _from_series(table: Any) -> Column:
+    """A Narwhals Series that does not hold numbers."""
+    import narwhals as nw
+
+    native = table.to_native()
     in_arrow = table.implementation.is_pyarrow() or getattr(native.dtype, "storage", "") == "pyarrow"
     if in_arrow and table.dtype == nw.String and len(table):
         import pyarrow as pa
@@ -279,9 +295,12 @@ def concatenate(parts: Sequence[Values]) -> Values:
             return Labels(np.concatenate([part.codes for part in labels]), labels[0].names)
         names = as_labels(objects([name for part in labels for name in part.names]))
         firsts = itertools.accumulate((len(part.names) for part in labels), initial=0)
-        return Labels(
-            np.concatenate([names.codes[i:][part.codes] for i, part in zip(firsts, labels, strict=False)]), names.names
-        )
+        lookup = np.append(names.codes, [0, 0]).astype(index_type(len(names.names)))
+        codes = [
+            recode(part.codes, 0, lookup[i : i + len(part.names) + 2])[0]
+            for i, part in zip(firsts, labels, strict=False)
+        ]
+        return Labels(np.concatenate(codes), names.names)
     arrays = [np.asarray(part) for part in parts]
     if len({array.shape[1:] for array in arrays}) > 1:
         return objects([row for array in arrays for row in array.tolist()])

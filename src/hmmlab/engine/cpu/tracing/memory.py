@@ -2,6 +2,7 @@
 
 import functools
 import math
+import mmap
 from collections.abc import Sequence
 from typing import Any
 
@@ -77,6 +78,14 @@ def settle() -> None:
     Trace.builder.fence("seq_cst", "singlethread")
 
 
+def _use_huge_pages(address: Value, size: Value) -> None:
+    """For a block too large for glibc to reuse: faulting small pages in can take longer than the work on them."""
+    builder = Trace.builder
+    madvise = cgutils.get_or_insert_function(builder.module, ir.FunctionType(INT32, [INT, INT, INT32]), "madvise")
+    with cgutils.if_unlikely(builder, (size >= 31 << 20).code):
+        builder.call(madvise, [(address & -mmap.PAGESIZE).code, size.code, INT32(mmap.MADV_HUGEPAGE)])
+
+
 def scratch(*shape: Size, element: Any = FLOAT) -> Buffer:
     """Uninitialised space, aligned to a cache line, that lasts until the kernel returns. Not for use in a loop."""
     builder = Trace.builder
@@ -93,4 +102,6 @@ def scratch(*shape: Size, element: Any = FLOAT) -> Buffer:
         Trace.context.call_conv.return_user_exc(builder, MemoryError, ("no memory for a kernel's scratch space",))
     Trace.heap.append(cgutils.alloca_once_value(builder, block, zfill=True))
     aligned = builder.gep(block, [((0 - Value(builder.ptrtoint(block, INT))) & 63).code])
+    if hasattr(mmap, "MADV_HUGEPAGE"):
+        _use_huge_pages(Value(builder.ptrtoint(block, INT)), size)
     return Buffer(builder.bitcast(aligned, element.as_pointer()), element, shape)
