@@ -295,7 +295,7 @@ def concatenate(parts: Sequence[Values]) -> Values:
             return Labels(np.concatenate([part.codes for part in labels]), labels[0].names)
         names = as_labels(objects([name for part in labels for name in part.names]))
         firsts = itertools.accumulate((len(part.names) for part in labels), initial=0)
-        lookup = np.append(names.codes, [0, 0]).astype(index_type(len(names.names)))
+        lookup: Ints = np.append(names.codes, [0, 0]).astype(index_type(len(names.names)))
         codes = [
             recode(part.codes, 0, lookup[i : i + len(part.names) + 2])[0]
             for i, part in zip(firsts, labels, strict=False)

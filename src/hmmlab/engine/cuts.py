@@ -47,10 +47,12 @@ def divide(job: Job, offsets: Ints, without: Ints | None = None) -> Iterator[Par
     share = total // job.chains + 1
     if warm_up is not None:
         size = min(limit, max(cached, 16 * warm_up), max(share, 2 * warm_up))
-    else:
-        size = min(limit, max(share, job.shortest_transfer) if transfer else longest)
-    if warm_up is None and not transfer and len(length) <= 2 and longest <= ALONE * limit:
+    elif transfer:
+        size = min(limit, max(share, job.shortest_transfer))
+    elif longest <= (ALONE if len(length) <= 2 else 1) * limit:
         size = longest  # nothing to gain from cuts, and room to do without
+    else:  # in order; a lone sequence's pieces are the shortest that are worth a launch each
+        size = limit if len(length) > 1 else max(limit // 4, math.isqrt(longest))
     if total >= job.chains * size:  # a whole number of rounds of all the lanes
         size = math.ceil(total / (job.chains * math.ceil(total / (job.chains * size))))
     long = length > size + 1

@@ -17,8 +17,9 @@ from hmmlab.engine.cpu.numbers import Best, Real
 from hmmlab.engine.cpu.short import short
 from hmmlab.engine.cuts import divide
 from hmmlab.engine.inputs import Chain, Collect, Counts, Evidence, Statistics, Tabulated, added
-from hmmlab.engine.pieces import NO_ROWS, add_up, empty_totals
+from hmmlab.engine.pieces import NO_ROWS, Part, add_up, empty_totals
 from hmmlab.engine.seams import Direction
+from hmmlab.engine.threads import spread
 
 
 def forward(
@@ -41,13 +42,23 @@ def forward(
     return totals
 
 
+def _both_ways(job: Job, part: Part) -> list[Direction]:
+    """Forward and backward: side by side, if each is a pass through the pieces of one sequence in order."""
+
+    def way(reverse: bool) -> Direction:
+        return Direction(job, part, reverse=reverse)
+
+    alone = part.cut and part.warm_up is None and job.size > job.transfer and part.sequences[0] == part.sequences[-1]
+    return spread(way, [False, True]) if alone else [way(False), way(True)]
+
+
 def posterior(chain: Chain, evidence: Evidence, offsets: Ints, out: Floats) -> Floats:
     call = short(chain, evidence, offsets, Real)
     if call and backward.posterior(*call, moves_of(chain, call.variant, True), NO_ROWS, out):
         return call.seams.totals
     job, totals = Job(chain, evidence, passes=3), empty_totals(chain, offsets)
     for part in divide(job, offsets):
-        ahead, back = Direction(job, part), Direction(job, part, reverse=True)
+        ahead, back = _both_ways(job, part)
         seams = ahead.seams(back.entries)
 
         def launch(variant: Variant, block: Block, _: Source) -> bool:
@@ -83,7 +94,7 @@ def expect(chain: Chain, evidence: Evidence, offsets: Ints, collect: Collect, we
     held = chain.n_edges + (table.logs.size if table else 0)
     found: list[_Sums] = []
     for part in divide(job, offsets):
-        ahead, back = Direction(job, part), Direction(job, part, reverse=True)
+        ahead, back = _both_ways(job, part)
         seams, shares = ahead.seams(back.entries), weights[part.sequences]
 
         def launch(variant: Variant, block: Block, source: Source) -> _Sums | None:
