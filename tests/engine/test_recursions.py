@@ -14,7 +14,7 @@ from problems import KINDS, Problem, random_problem
 import hmmlab as hl
 from hmmlab import engine
 from hmmlab.engine import cuts
-from hmmlab.engine.cpu import evidence, job, layouts, numbers
+from hmmlab.engine.cpu import costs, evidence, job, layouts, numbers, questions
 
 seeds = st.integers(0, 2**32)
 lengths = st.sampled_from([1, 2, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 64, 65])
@@ -65,9 +65,12 @@ def check(problem, **form):
     st.integers(1, 4),
     st.booleans(),
     st.booleans(),
+    st.booleans(),
 )
-def test_batches_are_as_exact_as_log_space(size, lengths, seed, threads, sparse, computed):
-    with hl.using(threads=threads):
+def test_batches_are_as_exact_as_log_space(size, lengths, seed, threads, sparse, computed, planned):
+    with hl.using(threads=threads), pytest.MonkeyPatch.context() as patch:
+        if planned:
+            patch.setattr(questions, "short", lambda *_: None)
         check(random_problem(size, lengths, seed), sparse=sparse, computed=computed)
 
 
@@ -76,8 +79,9 @@ def short_pieces(monkeypatch):
     """Cut sequences of a few hundred steps as if they had millions."""
     for name, value in {"SHORTEST_CUT": 8, "ALONE": 1, "CACHED": 8, "KEPT": 1024, "FIRST_WARM_UP": 4}.items():
         monkeypatch.setattr(cuts, name, value)
-    monkeypatch.setattr(job, "USUAL_BLOCK", 100)
-    monkeypatch.setattr(job, "WORTH_CUTTING", 0)
+    monkeypatch.setattr(questions, "short", lambda *_: None)
+    monkeypatch.setattr(costs, "USUAL_BLOCK", 100)
+    monkeypatch.setattr(costs, "CUTTING", 0)
     monkeypatch.setattr(job.Job, "shortest_transfer", 8)
 
 
@@ -100,8 +104,9 @@ def test_wrong_guesses_at_seams_are_mended(short_pieces, monkeypatch, kind):
 
 
 @pytest.mark.parametrize("size", [2, 3, 8])
-def test_kernels_for_one_small_size_agree(size):
-    check(random_problem(size, [300] * 60 + [77], size, "plain"))
+@pytest.mark.parametrize("lengths", [[300] * 60 + [77], [4000]])
+def test_kernels_for_one_small_size_agree(size, lengths):
+    check(random_problem(size, lengths, size, "plain"))
 
 
 @pytest.mark.parametrize(("size", "diagonals"), [(32, [0, 1]), (47, [-1, 0, 1]), (69, [0, 1, 20, -33]), (80, [3])])

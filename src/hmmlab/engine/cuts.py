@@ -37,8 +37,7 @@ def divide(job: Job, offsets: Ints, without: Ints | None = None) -> Iterator[Par
         yield Part(whole(begin, length), sequences)
         return
     transfer = job.size * total <= job.transfer * longest
-    # For few steps, the matrices cost less than finding out whether the chain forgets.
-    if job.chain.one_way or (transfer and job.size * total <= 10 * job.worth_cutting):
+    if job.chain.one_way:
         warm_up = None
     else:
         warm_up = _forgetting(

@@ -1,5 +1,8 @@
 """A caller's numbers, checked in one pass: as rows of a table, or as finite."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
 from hmmlab.arrays import Array, Ints
@@ -36,6 +39,15 @@ def _look_up(values: Array, low: int, lookup: Ints, out: Ints) -> int:
     return int(top)
 
 
+@functools.cache
+def _kernels() -> tuple[Callable[..., int], Callable[..., bool]]:
+    """Numba is imported only when it is needed."""
+    from hmmlab.engine.compiler import jit
+    from hmmlab.engine.cpu.scans import subtract
+
+    return jit(_look_up), subtract
+
+
 def recode(values: Array, low: int, lookup: Ints) -> tuple[Ints, int]:
     """lookup[value - low] for each value, and a number that equals lookup[-2], the largest, if any result does.
 
@@ -45,10 +57,10 @@ def recode(values: Array, low: int, lookup: Ints) -> tuple[Ints, int]:
         places = np.subtract(values, low, dtype=np.int64, casting="unsafe").view(np.uint64)
         out = lookup.take(np.minimum(places, len(lookup) - 2).view(np.int64))
         return out, int(out.max(initial=0))
-    from hmmlab.engine.compiler import jit
-    from hmmlab.engine.cpu.scans import subtract
-
     out, last = np.empty(len(values), lookup.dtype), len(lookup) - 2
+    look_up, subtract = _kernels()
+    if len(values) < 8 * FEW and values.dtype.isnative:
+        return out, look_up(np.ascontiguousarray(values), low, lookup, out)
     consecutive = (
         values.dtype.kind in "iu" and last < len(values) and not np.count_nonzero(lookup[:last] - np.arange(last))
     )
@@ -57,7 +69,7 @@ def recode(values: Array, low: int, lookup: Ints) -> tuple[Ints, int]:
         chunk = np.ascontiguousarray(values[at], values.dtype.newbyteorder("="))
         if consecutive and subtract(chunk, low, last, out[at]):
             return 0
-        return jit(_look_up)(chunk, low, lookup, out[at])
+        return look_up(chunk, low, lookup, out[at])
 
     count = 1 if len(values) < _CHUNK // 4 else min(max(len(values) // _CHUNK, 2), 8)
     bounds = [len(values) * i // count for i in range(count + 1)]

@@ -30,6 +30,7 @@ from hmmlab.engine.inputs import Chain
 TILE = REGISTER  # vectors of LANES that a tile accumulates: eight registers, which hide the latency of FMA
 # On AMD's processors, a sum and a maximum compete for two units, while the two that multiply and add stand idle.
 SHARED_ADDERS = "+sse4a" in features() and "+fma," in features() + ","
+SCALAR = min(TILE, 4)  # the most states for which one chain is quicker in single floats, which need no shuffles
 BAND = 64  # states whose pending vectors stay in the second-level cache
 PENDING = 256  # pair posteriors that the dense operator collects before it multiplies them out
 
@@ -53,21 +54,22 @@ class Dense(Operator[Any]):
         return Pairs(np.zeros((len(chain.start),) * 2))
 
     def apply(self, vector: Vector[Any], result: Vector[Any]) -> Value:
-        number, across = self.number, LANES // self.width
-        panels = self.moves.panels.viewed(self.moves.panels.length, self.size, TILE * across)
-        lowest = Variable(1.0, LANES)
+        lanes = 1 if self.width == 1 and isinstance(self.size, int) and self.size <= SCALAR else LANES
+        number, across = self.number, lanes // self.width
+        panels = self.moves.panels.viewed(self.moves.panels.length, self.size, TILE * LANES // self.width)
+        lowest = Variable(1.0, lanes)
         for first, count in blocks((self.size + (across - 1)) // across, TILE):
             vector.settle()
             self._fetch(first * across, count * across)
             panel = panels.row(first // TILE)
-            totals = [Variable(number.zero(LANES).value) for _ in range(count)]
+            totals = [Variable(number.zero(lanes).value) for _ in range(count)]
             for i in self._sources(vector, result, first, totals):
                 entry = vector[i]
                 for k, total in enumerate(totals):
                     move = number(panel.row(i).load((first % TILE + k) * across, across))
                     total.value = (self._times(entry, move) + number(total.value)).value
             for k, total in enumerate(totals):
-                result.space[(first + k) * LANES] = total.value
+                result.space[(first + k) * lanes] = total.value
                 lowest.value = minimum(lowest.value, total.value)
         result.settle()
         return lowest.value

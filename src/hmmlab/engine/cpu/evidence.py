@@ -57,6 +57,14 @@ def table_rows(table: Table, number: type[Number]) -> Any:
     return table.layouts[number]
 
 
+def whole_block(evidence: Evidence, number: type[Number], ids: Ints, firsts: Ints) -> Block:
+    """The evidence of all the steps, in an arithmetic that suits any."""
+    if isinstance(evidence, Tabulated):
+        return Block(ids, firsts, evidence.rows, *table_rows(evidence.table, number))
+    rows: Any = _rows(evidence.log_density(evidence.values), number, shift=True)
+    return Block(ids, firsts, _counting(len(evidence.values)), *rows)
+
+
 class Source:
     """The evidence for some pieces. `values` has an observation for each row of their block's table."""
 

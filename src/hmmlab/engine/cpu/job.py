@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from hmmlab.arrays import Floats, Ints
+from hmmlab.engine.cpu import costs
 from hmmlab.engine.cpu.dense import Dense
 from hmmlab.engine.cpu.evidence import Source
 from hmmlab.engine.cpu.forward import forward
@@ -24,14 +25,6 @@ from hmmlab.engine.cuts import FIRST_WARM_UP, SHORTEST_CUT
 from hmmlab.engine.inputs import Chain, Evidence, Tabulated, data_of
 from hmmlab.engine.pieces import NO_ROWS, Pieces, Seams
 from hmmlab.engine.threads import checkpoint, spread
-
-# Rough times, in nanoseconds. They steer speed only.
-SHORTEST_BLOCK = 100e3  # less would not pay for waking a thread
-USUAL_BLOCK = 300e3  # for each pass, beside which the Python that launches it is little
-LONGEST_BLOCK = 30e6  # more would keep Ctrl-C waiting
-WORTH_UNROLLING = 20e3  # from here, a model of few states gets kernels compiled for its size
-WORTH_CUTTING = 200e3  # what the cuts of a sequence cost, in each pass
-LONE_STEP = 12  # what a step costs beyond its arithmetic, in a chain that has no others beside it
 
 BLOCKS = 16  # of a middling job: enough to share out evenly
 TASKS = 64  # at most, since each holds its own counts
@@ -75,11 +68,10 @@ class Job:
         self.size = size = len(chain.start)
         dense = issubclass(choose(chain, number, LANES), Dense)
         self.tabulated = isinstance(evidence, Tabulated)
-        self.step_time = (size * size if dense else 4 * chain.n_edges) / 24 + size * (0.3 if self.tabulated else 2)
-        """Of one chain's step in one pass, with all lanes busy."""
+        self.step_time = costs.step_time(size, size * size if dense else 4 * chain.n_edges, self.tabulated)
         # Many states fill the registers even in one pass through the pieces, so that long trials do not pay.
         self.patience = max(len(data_of(evidence)) / 128, 3 * FIRST_WARM_UP) if size >= SPAN else math.inf
-        self.maximising, self.worth_cutting = number is Best, WORTH_CUTTING / (self.step_time + LONE_STEP)
+        self.maximising, self.worth_cutting = number is Best, costs.worth_cutting(size, self.step_time, self.tabulated)
 
     def sweep(
         self,
@@ -103,7 +95,8 @@ class Job:
         if ids is None:
             ids = np.arange(len(pieces.length))
         if len(ids) == 1:
-            return Plan(1, False, [[ids]])
+            steps = int(pieces.length[ids[0]])
+            return Plan(1, costs.worth_unrolling(self.size, 1, steps, steps * self.step_time), [[ids]])
         lengths = pieces.length[ids]
         if np.count_nonzero(lengths[1:] > lengths[:-1]):
             order = _by_length(lengths)
@@ -112,10 +105,11 @@ class Job:
         ends = lengths[::width].cumsum()
         steps = int(ends[-1]) * width
         time = steps * self.step_time * self.passes * (3 if width < LANES else 1)
-        count = max(min(time / SHORTEST_BLOCK, 2), min(time / self.passes / USUAL_BLOCK, BLOCKS), time / LONGEST_BLOCK)
+        usual = min(time / self.passes / costs.USUAL_BLOCK, BLOCKS)
+        count = max(min(time / costs.SHORTEST_BLOCK, 2), usual, time / costs.LONGEST_BLOCK)
         count = min(count, max(time / (40 * held + 1), 2))  # each block clears and adds its own counts
         count = count // 2 * 2 if self.tabulated else max(count, math.ceil(steps * self.size / COMPUTED_BLOCK))
-        unroll = time > WORTH_UNROLLING
+        unroll = costs.worth_unrolling(self.size, width, steps, time)
         if count < 2:
             return Plan(width, unroll, [[ids]])
         if 2 * count > len(ends):  # or some blocks would have twice the groups of others

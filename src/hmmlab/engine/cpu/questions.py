@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmlab.arrays import Bools, Floats, Ints
+from hmmlab.arrays import Array, Bools, Floats, Ints
 from hmmlab.engine.cpu import backward
 from hmmlab.engine.cpu import viterbi as max_plus
 from hmmlab.engine.cpu.evidence import Source
@@ -14,7 +14,7 @@ from hmmlab.engine.cpu.group import Block, Variant
 from hmmlab.engine.cpu.job import Job
 from hmmlab.engine.cpu.layouts import moves_of, transition_counts
 from hmmlab.engine.cpu.numbers import Best, Real
-from hmmlab.engine.cpu.short import short
+from hmmlab.engine.cpu.short import Call, short
 from hmmlab.engine.cuts import divide
 from hmmlab.engine.inputs import Chain, Collect, Counts, Evidence, Statistics, Tabulated, added
 from hmmlab.engine.pieces import NO_ROWS, Part, add_up, empty_totals
@@ -89,8 +89,25 @@ class _Sums(NamedTuple):
 
 
 def expect(chain: Chain, evidence: Evidence, offsets: Ints, collect: Collect, weights: Floats) -> tuple[Floats, Counts]:
+    table, size = evidence.table if isinstance(evidence, Tabulated) else None, len(chain.start)
+    values = evidence.table.values if isinstance(evidence, Tabulated) else evidence.values
+
+    def count(call: Call, exits: Floats, shares: Floats, values: Array) -> _Sums | None:
+        tally = backward.Tally(shares, np.zeros((len(call.block.table), size)), np.zeros((2, size)))
+        pairs = call.variant.operator.no_pairs(chain)
+        if not backward.expected_counts(*call, moves_of(chain, call.variant, True), exits, tally, pairs):
+            return None
+        rows = tally.rows[: len(values)]
+        return _Sums(tally.ends, *pairs, (rows,) if table else collect(values, rows))
+
+    def counts(sums: _Sums) -> Counts:
+        emissions = collect(values, sums.emissions[0]) if table else sums.emissions
+        return Counts(sums.ends[0], transition_counts(chain, sums.dense, sums.edges), sums.ends[1], emissions)
+
+    call = short(chain, evidence, offsets, Real)
+    if call and (all_sums := count(call, NO_ROWS, np.ascontiguousarray(weights, np.float64), values)):
+        return call.seams.totals, counts(all_sums)
     job, totals = Job(chain, evidence, passes=4), empty_totals(chain, offsets)
-    table = evidence.table if isinstance(evidence, Tabulated) else None
     held = chain.n_edges + (table.logs.size if table else 0)
     found: list[_Sums] = []
     for part in divide(job, offsets):
@@ -98,13 +115,8 @@ def expect(chain: Chain, evidence: Evidence, offsets: Ints, collect: Collect, we
         seams, shares = ahead.seams(back.entries), weights[part.sequences]
 
         def launch(variant: Variant, block: Block, source: Source) -> _Sums | None:
-            moves = moves_of(chain, variant, False), moves_of(chain, variant, True)
-            tally = backward.Tally(shares, np.zeros((len(block.table), job.size)), np.zeros((2, job.size)))
-            pairs = variant.operator.no_pairs(chain)
-            if not backward.expected_counts(variant, block, part.pieces, seams, *moves, back.exits, tally, pairs):
-                return None
-            rows = tally.rows[: len(source.values)]
-            return _Sums(tally.ends, *pairs, (rows,) if table else collect(source.values, rows))
+            call = Call(variant, block, part.pieces, seams, moves_of(chain, variant, False))
+            return count(call, back.exits, shares, source.values)
 
         plan = job.plan(part.pieces, held=held)
         sums = job.run(launch, part.pieces, seams, plan, add=_Sums.plus)
@@ -118,17 +130,14 @@ def expect(chain: Chain, evidence: Evidence, offsets: Ints, collect: Collect, we
         found += sums
         ahead.add_totals(seams, totals)
     if not found:
-        values = evidence.table.values if isinstance(evidence, Tabulated) else evidence.values
-        none = np.zeros((2, job.size))
+        none = np.zeros((2, size))
         return totals, Counts(none[0], transition_counts(chain, None, None), none[1], collect(values[:0], none[:0]))
-    ends, dense, edges, emissions = functools.reduce(_Sums.plus, found)
-    emissions = collect(table.values, emissions[0]) if table else emissions
-    return totals, Counts(ends[0], transition_counts(chain, dense, edges), ends[1], emissions)
+    return totals, counts(functools.reduce(_Sums.plus, found))
 
 
 def viterbi(chain: Chain, evidence: Evidence, offsets: Ints, out: Ints) -> Floats:
     if call := short(chain, evidence, offsets, Best):
-        paths = max_plus.Paths(out, np.empty(1, np.int64), np.empty(1))
+        paths = max_plus.Paths(out, np.empty(len(offsets) - 1, np.int64), np.empty(len(offsets) - 1))
         max_plus.viterbi(*call, paths)
         return paths.scores
     job, totals = Job(chain, evidence, Best, passes=2), empty_totals(chain, offsets)

@@ -1,18 +1,19 @@
-"""One short sequence of symbols needs no plan, which would take several times longer than its kernel."""
+"""A job too small to cut or to share needs no plan, which would take several times longer than its kernel."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from hmmlab.arrays import Ints
-from hmmlab.engine.cpu.evidence import table_rows
+from hmmlab.engine.cpu import costs
+from hmmlab.engine.cpu.evidence import whole_block
 from hmmlab.engine.cpu.group import Block, Variant
-from hmmlab.engine.cpu.layouts import moves_of, variant_for
+from hmmlab.engine.cpu.layouts import moves_of, variant_for, width_for
 from hmmlab.engine.cpu.numbers import Number
 from hmmlab.engine.cpu.operators import Moves
 from hmmlab.engine.cuts import SHORTEST_CUT
-from hmmlab.engine.inputs import Chain, Evidence, Tabulated
-from hmmlab.engine.pieces import NO_ROWS, Pieces, Seams
+from hmmlab.engine.inputs import Chain, Evidence, Tabulated, data_of
+from hmmlab.engine.pieces import NO_ROWS, Pieces, Seams, whole
 
 _ZERO, _YES, _NOTHING = np.zeros(1, np.int64), np.ones(1, np.bool_), np.empty(0)
 _MOST_STATES = 1000  # with more, even a short sequence may need cutting to bound its memory
@@ -29,17 +30,27 @@ class Call(NamedTuple):
 
 
 def short(chain: Chain, evidence: Evidence, offsets: Ints, number: type[Number], output: str = "") -> Call | None:
-    """The kernel's arguments, or None if the data is not one short sequence of symbols."""
-    if not (len(offsets) == 2 and isinstance(evidence, Tabulated) and 0 < len(evidence.rows) <= SHORTEST_CUT):
+    """The kernel's arguments, or None if the job is not small, or has an empty sequence."""
+    steps, count, size = len(data_of(evidence)), len(offsets) - 1, len(chain.start)
+    tabulated = isinstance(evidence, Tabulated)
+    step = costs.step_time(size, size * size, tabulated)
+    most = costs.worth_cutting(size, step, tabulated)
+    most = max(most, SHORTEST_CUT) if count == 1 else min(most, costs.SHORTEST_BLOCK / step)
+    if not 0 < steps <= most or size > _MOST_STATES:
         return None
-    table, rows = evidence
-    key = (number, rows.dtype.char, output)
-    if key not in chain.layouts:
-        if len(chain.start) > _MOST_STATES:
+    if count == 1:
+        ids, firsts, pieces, width = _ZERO, _ZERO, Pieces(_ZERO, offsets[1:], _YES, _YES), 1
+    else:
+        pieces = whole(offsets[:-1], offsets[1:] - offsets[:-1])
+        ids = (-pieces.length).argsort(kind="stable")
+        firsts, width = offsets[ids], width_for(chain, number, count)
+        if not pieces.length[ids[-1]]:
             return None
-        variant = variant_for(chain, number, 1, rows.dtype.char, output)
+    block = whole_block(evidence, number, ids, firsts)
+    key = (number, width, block.rows.dtype.char, output, costs.worth_unrolling(size, width, steps, steps * step))
+    if key not in chain.layouts:
+        variant = variant_for(chain, *key)
         chain.layouts[key] = variant, moves_of(chain, variant, False)
     variant, moves = chain.layouts[key]
-    block = Block(_ZERO, _ZERO, rows, *table_rows(table, number))
-    seams = Seams(chain.log_start[None], chain.log_end[None], NO_ROWS, _NOTHING, np.empty(1))
-    return Call(variant, block, Pieces(_ZERO, offsets[1:], _YES, _YES), seams, moves)
+    seams = Seams(chain.log_start[None], chain.log_end[None], NO_ROWS, _NOTHING, np.empty(count))
+    return Call(variant, block, pieces, seams, moves)
