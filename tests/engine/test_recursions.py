@@ -82,6 +82,7 @@ def short_pieces(monkeypatch):
     monkeypatch.setattr(questions, "short", lambda *_: None)
     monkeypatch.setattr(costs, "USUAL_BLOCK", 100)
     monkeypatch.setattr(costs, "CUTTING", 0)
+    monkeypatch.setattr(costs, "WARMING", 0)
     monkeypatch.setattr(job.Job, "shortest_transfer", 8)
 
 

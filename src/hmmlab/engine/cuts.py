@@ -33,7 +33,8 @@ def divide(job: Job, offsets: Ints, without: Ints | None = None) -> Iterator[Par
     longest = total if len(length) == 1 else int(length.max())
     limit = max(KEPT // job.size, math.isqrt(longest))
     cached = max(CACHED // job.size, SHORTEST_CUT)
-    if longest <= min(limit, max(SHORTEST_CUT, job.worth_cutting, min(total / job.chains, 4 * cached))):
+    room = limit * (ALONE if len(length) <= 2 else 1)  # the steps that may stay whole
+    if longest <= max(min(room, job.worth_cutting), min(limit, max(SHORTEST_CUT, min(total / job.chains, 4 * cached)))):
         yield Part(whole(begin, length), sequences)
         return
     transfer = job.size * total <= job.transfer * longest
@@ -48,7 +49,7 @@ def divide(job: Job, offsets: Ints, without: Ints | None = None) -> Iterator[Par
         size = min(limit, max(cached, 16 * warm_up), max(share, 2 * warm_up))
     elif transfer:
         size = min(limit, max(share, job.shortest_transfer))
-    elif longest <= (ALONE if len(length) <= 2 else 1) * limit:
+    elif longest <= room:
         size = longest  # nothing to gain from cuts, and room to do without
     else:  # in order; a lone sequence's pieces are the shortest that are worth a launch each
         size = limit if len(length) > 1 else max(limit // 4, math.isqrt(longest))

@@ -20,6 +20,7 @@ from hmmlab.engine.cpu.group import Block, Variant
 from hmmlab.engine.cpu.layouts import MANY, arithmetics, choose, moves_of, variant_for, width_for
 from hmmlab.engine.cpu.numbers import Best, Number, Real
 from hmmlab.engine.cpu.operators import LANES
+from hmmlab.engine.cpu.pruned import Pruned
 from hmmlab.engine.cpu.states import SPAN
 from hmmlab.engine.cuts import FIRST_WARM_UP, SHORTEST_CUT
 from hmmlab.engine.inputs import Chain, Evidence, Tabulated, data_of
@@ -66,12 +67,16 @@ class Job:
     def __init__(self, chain: Chain, evidence: Evidence, number: type[Number] = Real, passes: int = 1) -> None:
         self.chain, self.evidence, self.number, self.passes = chain, evidence, number, passes
         self.size = size = len(chain.start)
-        dense = issubclass(choose(chain, number, LANES), Dense)
+        operator, steps = choose(chain, number, LANES), len(data_of(evidence))
+        dense = issubclass(operator, Dense)
         self.tabulated = isinstance(evidence, Tabulated)
         self.step_time = costs.step_time(size, size * size if dense else 4 * chain.n_edges, self.tabulated)
         # Many states fill the registers even in one pass through the pieces, so that long trials do not pay.
-        self.patience = max(len(data_of(evidence)) / 128, 3 * FIRST_WARM_UP) if size >= SPAN else math.inf
-        self.maximising, self.worth_cutting = number is Best, costs.worth_cutting(size, self.step_time, self.tabulated)
+        self.patience = max(steps / 128, 3 * FIRST_WARM_UP) if size >= SPAN else math.inf
+        self.maximising = number is Best
+        self.worth_cutting = costs.worth_cutting(size, self.step_time, self.tabulated)
+        if operator is Pruned or (dense and steps <= self.worth_cutting + costs.WARMING):  # cuts fill no pruned lanes
+            self.worth_cutting += costs.WARMING
 
     def sweep(
         self,
