@@ -126,7 +126,7 @@ class Categorical(Proportions):
 
     def statistics(self, x: Array, weights: Floats) -> Statistics:
         if self._is_table(x):
-            return (weights[:-1].T,)
+            return (np.ascontiguousarray(weights[:-1].T),)  # sums along a strided row are several times slower
         codes, size = x.astype(np.intp), len(self.symbols)
         return (np.array([np.bincount(codes, column, size + 1)[:size] for column in weights.T], np.float64),)
 
