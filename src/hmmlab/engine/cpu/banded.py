@@ -13,7 +13,7 @@ from hmmlab.arrays import Ints, aligned_copy, log
 from hmmlab.engine.cpu.numbers import Best, Number
 from hmmlab.engine.cpu.operators import Moves, Pairs
 from hmmlab.engine.cpu.sparse import Sparse
-from hmmlab.engine.cpu.states import SPAN, Span, Vector, stretches
+from hmmlab.engine.cpu.states import SPAN, Span, Vector, spans_of, stretches
 from hmmlab.engine.cpu.tracing import Size, Value, Variable, loop, maximum, minimum, scratch, splat
 from hmmlab.engine.inputs import Chain
 
@@ -80,9 +80,8 @@ class Banded(Sparse):
             yield cell, minimum(maximum(source - SPAN, 0), self.size - 1), move
 
     def apply(self, vector: Vector[Any], result: Vector[Any]) -> Value:
-        for _, spans in stretches(self.size):
-            for j in spans():
-                self._keep(j.first + SPAN, vector[j])
+        for j in spans_of(self.size):
+            self._keep(j.first + SPAN, vector[j])
         lowest = splat(1.0)
         for count, spans in stretches(self.size):
             low = Variable(1.0, count)
@@ -98,11 +97,10 @@ class Banded(Sparse):
         self._cells.clear()
 
     def add_pairs(self, before: Vector[Any], after: Vector[Any]) -> None:
-        for count, spans in stretches(self.size):
-            for i in spans():
-                entry = before[i]
-                for cell, term in self._terms(i):
-                    self._cells[cell] = self._cells.load(cell, count) + (entry * term).plain()
+        for i in spans_of(self.size):
+            entry = before[i]
+            for cell, term in self._terms(i):
+                self._cells[cell] = self._cells.load(cell, i.count) + (entry * term).plain()
 
     def close_pairs(self) -> None:
         for edge in loop(self._sums.length):

@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple
 from hmmlab.engine.cpu.numbers import N, Number
 from hmmlab.engine.cpu.operators import Moves, Operator
 from hmmlab.engine.cpu.rows import gather, scatter
-from hmmlab.engine.cpu.states import Span, Vector
+from hmmlab.engine.cpu.states import Span, Vector, spans_of
 from hmmlab.engine.cpu.tracing import (
     INT16,
     INT32,
@@ -81,7 +81,7 @@ class Group(Generic[N]):
         return Vector(self.number, self.size, self.width, space, across=self.variant.across)
 
     def spans(self) -> Iterator[Span]:
-        return self.vector(self._sink).spans()
+        return spans_of(self.size, self.variant.across)
 
     def operator(self, moves: Moves) -> Operator[N]:
         return self.variant.operator(self.number, moves, self.size, self.width)

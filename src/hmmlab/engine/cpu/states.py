@@ -34,6 +34,11 @@ def stretches(size: Size) -> Iterator[tuple[int, Callable[[], Iterator[Span]]]]:
         start = stop
 
 
+def spans_of(size: Size, across: bool = True) -> Iterator[Span]:
+    """The states: several at a time if the work goes `across` them."""
+    return (span for _, spans in stretches(size) for span in spans()) if across else map(Span, loop(size))
+
+
 class Vector(Generic[N]):
     """A number for each of `size` states, in each of `width` lanes.
 
@@ -59,9 +64,7 @@ class Vector(Generic[N]):
 
     def spans(self) -> Iterator[Span]:
         """The states, as many at a time as suits the vector."""
-        if not self.across:
-            return map(Span, self.states())
-        return (span for _, spans in stretches(self.size) for span in spans())
+        return spans_of(self.size, self.across)
 
     def _places(self, at: Value | Span) -> tuple[list[Value], int]:
         """Where each part of some states' numbers begins, and its length. Part follows part."""
