@@ -58,7 +58,7 @@ def table_rows(table: Table, number: type[Number]) -> Any:
 
 
 def whole_block(evidence: Evidence, number: type[Number], ids: Ints, firsts: Ints) -> Block:
-    """The evidence of all the steps, in an arithmetic that suits any."""
+    """The evidence of all the steps, in `Real` or `Best`, which can hold any."""
     if isinstance(evidence, Tabulated):
         return Block(ids, firsts, evidence.rows, *table_rows(evidence.table, number))
     rows: Any = _rows(evidence.log_density(evidence.values), number, shift=True)

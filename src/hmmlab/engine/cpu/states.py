@@ -51,7 +51,8 @@ class Vector(Generic[N]):
         self.number, self.size, self.width, self.across = number, size, width, across
         # With one lane, the dense product writes whole tiles, which can reach past the last state.
         room = size * number.PARTS * width + (7 if width == 1 else 0)
-        self.in_registers = isinstance(room, int) and room <= 12 * REGISTER  # LLVM spills more than that badly
+        # LLVM spills a larger vector badly. A size that seems known only at run time puts it on the heap.
+        self.in_registers = isinstance(room, int) and room <= 12 * REGISTER
         self.space = space or scratch(room if self.in_registers else splat(room))
 
     def settle(self) -> None:

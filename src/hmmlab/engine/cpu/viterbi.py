@@ -51,29 +51,19 @@ def viterbi(variant: Variant, block: Block, pieces: Pieces, seams: Seams, moves:
                 state.value = where(ending, best, state.value)
             trail.row(t)[0] = state.value
         for lane, place in group.lanes():
-            _write(
-                block,
-                pieces,
-                seams,
-                paths,
-                forward.operator,
-                place,
-                lambda t: trail.row(t)[lane],
-                8 if variant.size else 1,
-            )
+            _write(group, seams, paths, forward.operator, place, lambda t: trail.row(t)[lane])
 
 
 def _write(
-    block: Block,
-    pieces: Pieces,
+    group: Group[Best],
     seams: Seams,
     paths: Paths,
     operator: Operator[Best],
     place: Value,
     state_at: Callable[[Value], Value],
-    unroll: int,
 ) -> None:
     """Write one piece's path, and add up its exact log-probability."""
+    block, pieces = group.block, group.pieces
     i = block.ids[place]
     begin, first, last = pieces.begin[i], block.firsts[place], pieces.length[i] - 1
     state, score = Variable(state_at(splat(0))), Variable(0.0)
@@ -84,7 +74,7 @@ def _write(
 
     with when(pieces.opens[i] > 0):
         score.value = seams.entries.row(minimum(i, seams.entries.length - 1))[state.value]
-    for t, count in blocks(last, unroll):
+    for t, count in blocks(last, 8 if group.variant.size else 1):
         terms = []
         for step in range(count):
             following = state_at(t + step + 1)
