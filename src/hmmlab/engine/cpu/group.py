@@ -141,7 +141,9 @@ class Group(Generic[N]):
 
     def rows(self, table: Buffer, t: Value) -> list[Buffer]:
         """Each lane's row for step t, in the evidence table or in another like it."""
-        return [table.row(row) if self._stride == 1 else table.flat().after(row) for row in self._staged(t)]
+        if self._stride == 1:
+            return [table.row(row) for row in self._staged(t)]
+        return [table.flat().after(row * (table.shape[1] // self._stride)) for row in self._staged(t)]
 
     def evidence(self, t: Value) -> Iterator[tuple[Value | Span, N]]:
         """The states and their likelihoods of step t's observation, up to `shift`."""

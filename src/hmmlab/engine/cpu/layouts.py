@@ -37,7 +37,7 @@ def choose(chain: Chain, number: type[Number], width: int) -> type[Operator[Any]
     if width == 1 and size >= MANY and 4 * edges <= size * size and 4 * len(strips(chain).sources) <= edges:
         return Banded
     if number is Wide:
-        return Sparse if 10 * edges <= size * (size + 30) else Mixed
+        return Sparse if 10 * edges <= size * (size + 18) else Mixed
     if size > 8 and (16 if width == 1 else 4) * edges <= size * size:
         return Sparse
     # Pruning gives up the lanes, and with zeros in the matrix it may find little to leave out.
@@ -62,7 +62,7 @@ def variant_for(
     """With `unroll`, a model of few states gets kernels that are compiled for its size."""
     size, operator = len(chain.start), choose(chain, number, width)
     width = LANES if 1 < width < LANES and operator is not Sparse else width
-    fixed = size if unroll and number is not Wide and size <= UNROLLED else None
+    fixed = size if unroll and size <= UNROLLED else None
     return Variant(number, operator, width, width == 1 and size > UNROLLED, fixed, dtype, output)
 
 

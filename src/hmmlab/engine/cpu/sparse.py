@@ -14,6 +14,8 @@ from hmmlab.engine.cpu.states import Vector
 from hmmlab.engine.cpu.tracing import Size, Value, Variable, branches, join, loop, maximum, minimum, scratch, where
 from hmmlab.engine.inputs import Chain
 
+HEADROOM = 960  # bits above 1 at which `Mixed` puts a vector's largest entry, to use both halves of a float's range
+
 
 def _by_degree(degrees: Ints) -> Ints:
     """The states, sorted by degree within stretches that are short enough to stay in the cache."""
@@ -114,7 +116,7 @@ class Mixed(Operator[Wide]):
 
     def apply(self, vector: Vector[Wide], result: Vector[Wide]) -> Value:
         """The vector's numbers are products of a few tidy ones, so their exponents say how large they are."""
-        self._top.value = top = finite(vector.largest(Wide.magnitude))
+        self._top.value = top = finite(vector.largest(Wide.magnitude)) - HEADROOM
         for span in vector.spans():
             self._narrow[span] = Real(vector[span].shifted(0 - top).plain())
         lowest = self._dense.apply(self._narrow, self._other)
@@ -131,7 +133,7 @@ class Mixed(Operator[Wide]):
         self._sparse.open_pairs(sums)
 
     def add_pairs(self, before: Vector[Wide], after: Vector[Wide]) -> None:
-        top = self._top.value
+        top = self._top.value + HEADROOM
         # With `before` under 2^160, what underflows in `after` is a posterior under 1e-259.
         for huge in branches((before.largest(Wide.magnitude) + top > 150).any()):
             if huge:
@@ -139,6 +141,7 @@ class Mixed(Operator[Wide]):
             else:
                 for i in before.spans():
                     self._other[i] = Real(before[i].shifted(top).plain())
+                    self._narrow[i] = Real(self._narrow[i].value * 2.0**-HEADROOM)
                 self._dense.add_pairs(self._other, self._narrow)
 
     def close_pairs(self) -> None:
