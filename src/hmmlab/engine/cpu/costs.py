@@ -20,6 +20,6 @@ def worth_cutting(size: int, step: float, tabulated: bool) -> float:
     return CUTTING * (1 if tabulated else 2) / (step + (5 if size <= SCALAR else 12))
 
 
-def worth_unrolling(size: int, width: int, steps: int, time: float) -> bool:
+def worth_unrolling(width: int, steps: int, time: float) -> bool:
     """Whether a model of few states should get kernels that are compiled for its size."""
-    return time > UNROLLING or (width == 1 and size <= SCALAR and steps > 1024)
+    return time > UNROLLING or (width == 1 and steps > 1024)

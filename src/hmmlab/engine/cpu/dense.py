@@ -35,6 +35,11 @@ BAND = 64  # states whose pending vectors stay in the second-level cache
 PENDING = 256  # pair posteriors that the dense operator collects before it multiplies them out
 
 
+def in_pairs(terms: list[Any]) -> Any:
+    half = len(terms) // 2
+    return in_pairs(terms[:half]) + in_pairs(terms[half:]) if half else terms[0]
+
+
 class Dense(Operator[Any]):
     """For `Real` and `Best`. A tile is TILE states of LANES chains, or TILE * LANES states of one chain."""
 
@@ -62,15 +67,18 @@ class Dense(Operator[Any]):
             vector.settle()
             self._fetch(first * across, count * across)
             panel = panels.row(first // TILE)
-            totals = [Variable(number.zero(lanes).value) for _ in range(count)]
-            for i in self._sources(vector, result, first, totals):
+            sums = [
+                [Variable(number.zero(lanes).value) for _ in range(count)] for _ in range(self._ways(vector, count))
+            ]
+            for i, totals in self._sources(vector, result, first, sums):
                 entry = vector[i]
                 for k, total in enumerate(totals):
                     move = number(panel.row(i).load((first % TILE + k) * across, across))
                     total.value = (self._times(entry, move) + number(total.value)).value
-            for k, total in enumerate(totals):
-                result.space[(first + k) * lanes] = total.value
-                lowest.value = minimum(lowest.value, total.value)
+            for k, parts in enumerate(zip(*sums, strict=True)):
+                whole = in_pairs([number(part.value) for part in parts]).value
+                result.space[(first + k) * lanes] = whole
+                lowest.value = minimum(lowest.value, whole)
         result.settle()
         return lowest.value
 
@@ -80,11 +88,15 @@ class Dense(Operator[Any]):
         one = (self.moves.panels.length > 0).resized(INT).floating()  # which LLVM must not see through
         return Best(multiply_add(entry.value, one, move.value))
 
+    def _ways(self, vector: Vector[Any], count: int) -> int:
+        """How many sums should share a tile of so many vectors, so that one chain does not wait for each term."""
+        return min(TILE // count, 4) if self.width == 1 and (vector.across or isinstance(self.size, int)) else 1
+
     def _sources(
-        self, vector: Vector[Any], result: Vector[Any], first: Value, totals: list[Variable]
-    ) -> Iterator[Value]:
-        """The states that can add to a tile's totals, which start from zero."""
-        return vector.states()
+        self, vector: Vector[Any], result: Vector[Any], first: Value, sums: list[list[Variable]]
+    ) -> Iterator[tuple[Value, list[Variable]]]:
+        """The states that can add to a tile, each with the sums that it adds to. These start from zero."""
+        return ((i + way, sums[way]) for i, count in blocks(self.size, len(sums)) for way in range(count))
 
     # The sum over steps and lanes of the outer products is one matrix product, made PENDING terms at a time.
 

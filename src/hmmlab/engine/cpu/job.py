@@ -101,7 +101,7 @@ class Job:
             ids = np.arange(len(pieces.length))
         if len(ids) == 1:
             steps = int(pieces.length[ids[0]])
-            return Plan(1, costs.worth_unrolling(self.size, 1, steps, steps * self.step_time), [[ids]])
+            return Plan(1, costs.worth_unrolling(1, steps, steps * self.step_time), [[ids]])
         lengths = pieces.length[ids]
         if np.count_nonzero(lengths[1:] > lengths[:-1]):
             order = _by_length(lengths)
@@ -114,7 +114,7 @@ class Job:
         count = max(min(time / costs.SHORTEST_BLOCK, 2), usual, time / costs.LONGEST_BLOCK)
         count = min(count, max(time / (40 * held + 1), 2))  # each block clears and adds its own counts
         count = count // 2 * 2 if self.tabulated else max(count, math.ceil(steps * self.size / COMPUTED_BLOCK))
-        unroll = costs.worth_unrolling(self.size, width, steps, time)
+        unroll = costs.worth_unrolling(width, steps, time)
         if count < 2:
             return Plan(width, unroll, [[ids]])
         if 2 * count > len(ends):  # or some blocks would have twice the groups of others

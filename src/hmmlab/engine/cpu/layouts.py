@@ -13,10 +13,10 @@ from hmmlab.engine.cpu.numbers import FAINTEST_MOVE, Best, Crisp, Number, Wide
 from hmmlab.engine.cpu.operators import LANES, Moves, Operator
 from hmmlab.engine.cpu.pruned import Pruned
 from hmmlab.engine.cpu.sparse import Mixed, Sparse
+from hmmlab.engine.cpu.states import HELD, SPAN
 from hmmlab.engine.inputs import Chain
 
 MANY = 32  # states, from which one chain alone fills the registers well
-UNROLLED = 8  # the most states for which a kernel of their own pays
 
 
 def arithmetics(chain: Chain, first: type[Number]) -> Iterator[type[Number]]:
@@ -59,11 +59,12 @@ def width_for(chain: Chain, number: type[Number], chains: int) -> int:
 def variant_for(
     chain: Chain, number: type[Number], width: int, dtype: str, output: str, unroll: bool = False
 ) -> Variant:
-    """With `unroll`, a model of few states gets kernels that are compiled for its size."""
+    """With `unroll`, a model of few states gets kernels for its size, which keep its vectors in registers."""
     size, operator = len(chain.start), choose(chain, number, width)
     width = LANES if 1 < width < LANES and operator is not Sparse else width
-    fixed = size if unroll and size <= UNROLLED else None
-    return Variant(number, operator, width, width == 1 and size > UNROLLED, fixed, dtype, output)
+    most = LANES if number is Wide else SPAN if width == 1 else max(LANES, HELD // LANES)
+    fixed = size if unroll and size <= most else None
+    return Variant(number, operator, width, width == 1 and size > LANES, fixed, dtype, output)
 
 
 def moves_of(chain: Chain, variant: Any, reverse: bool) -> Moves:

@@ -72,9 +72,13 @@ class Pruned(Dense):
             self._chosen[count.value] = places.row(mask).load(0, LANES) + first
             count.value += self.moves.firsts[mask]
 
+    def _ways(self, vector: Vector[Any], count: int) -> int:
+        return 1
+
     def _sources(
-        self, vector: Vector[Any], result: Vector[Any], first: Value, totals: list[Variable]
-    ) -> Iterator[Value]:
+        self, vector: Vector[Any], result: Vector[Any], first: Value, sums: list[list[Variable]]
+    ) -> Iterator[tuple[Value, list[Variable]]]:
+        [totals] = sums
         for k, total in enumerate(totals):
             total.value = result.space.load((first + k) * LANES, LANES)
         count = Variable(self._count.value)
@@ -85,4 +89,4 @@ class Pruned(Dense):
                 self._sifted[count.value] = i = self._chosen[place]
                 count.value += (vector[i].value + best[i] > lowest).resized(INT)
         sources = self._chosen.unless(self._sifting, self._sifted)
-        return (sources[place] for place in loop(count.value))
+        return ((sources[place], totals) for place in loop(count.value))

@@ -47,7 +47,7 @@ def short(chain: Chain, evidence: Evidence, offsets: Ints, number: type[Number],
         if not pieces.length[ids[-1]]:
             return None
     block = whole_block(evidence, number, ids, firsts)
-    key = (number, width, block.rows.dtype.char, output, costs.worth_unrolling(size, width, steps, steps * step))
+    key = (number, width, block.rows.dtype.char, output, costs.worth_unrolling(width, steps, steps * step))
     if key not in chain.layouts:
         variant = variant_for(chain, *key)
         chain.layouts[key] = variant, moves_of(chain, variant, False)

@@ -9,6 +9,7 @@ from hmmlab.engine.cpu.numbers import Best, N, Number
 from hmmlab.engine.cpu.tracing import Buffer, Size, Value, loop, scratch, settle, splat
 
 REGISTER = 8 if "+avx512f" in features() else 4 if "+avx," in features() + "," else 2  # floats in one
+HELD = 12 * REGISTER  # floats of a vector that can live in registers; LLVM spills a larger one badly
 SPAN = 16  # states of one chain that are taken at a time: enough registers to hide a sum's latency
 
 M = TypeVar("M", bound=Number)
@@ -51,8 +52,8 @@ class Vector(Generic[N]):
         self.number, self.size, self.width, self.across = number, size, width, across
         # With one lane, the dense product writes whole tiles, which can reach past the last state.
         room = size * number.PARTS * width + (7 if width == 1 else 0)
-        # LLVM spills a larger vector badly. A size that seems known only at run time puts it on the heap.
-        self.in_registers = isinstance(room, int) and room <= 12 * REGISTER
+        self.in_registers = isinstance(room, int) and room <= HELD
+        # A size that seems known only at run time puts the space on the heap.
         self.space = space or scratch(room if self.in_registers else splat(room))
 
     def settle(self) -> None:
