@@ -64,6 +64,18 @@ def divide(job: Job, offsets: Ints, without: Ints | None = None) -> Iterator[Par
         yield Part(*_cut(begin, length, sequences, size), True, warm_up and max(warm_up, size // 32))
 
 
+def halves(part: Part) -> tuple[Part, Part]:
+    """One sequence's pieces as two sequences, which share a step."""
+    begin, length = part.pieces.begin, part.pieces.length
+    pieces, sequences = part[:2] if part.cut else _cut(begin, length, part.sequences, int(length[0]) // 2)
+
+    def half(at: slice) -> Part:
+        opens = np.arange(len(sequences[at])) == 0
+        return Part(Pieces(pieces.begin[at], pieces.length[at], opens, opens[::-1].copy()), sequences[at], True)
+
+    return half(slice(len(sequences) // 2)), half(slice(len(sequences) // 2, None))
+
+
 def _cut(begin: Ints, length: Ints, sequences: Ints, size: int) -> tuple[Pieces, Ints]:
     """Each sequence in nearly equal pieces of at most `size` transitions, and each piece's sequence."""
     room = int(length.sum()) // size + len(length)

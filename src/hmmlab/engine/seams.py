@@ -205,6 +205,10 @@ class Direction:
                 rounds += fix(ids)
         return redone
 
+    def log_divisor(self) -> float:
+        """After a pass through one sequence: the log of all that its last exit has been divided by."""
+        return float(self.scales.sum() + self.exits[self.joined - self.step].max(axis=1).sum())
+
     def add_totals(self, seams: Seams, totals: Floats) -> None:
         """Write the log-likelihoods of the part's sequences."""
         if self.part.cut:

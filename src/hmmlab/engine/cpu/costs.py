@@ -7,6 +7,7 @@ USUAL_BLOCK = 300e3  # for each pass, beside which the Python that launches it i
 LONGEST_BLOCK = 30e6  # more would keep Ctrl-C waiting
 UNROLLING = 20e3  # a job that takes less would hardly repay a kernel of its own
 CUTTING = 350e3  # what the cuts of a sequence cost in each pass; twice as much if densities must be worked out
+HALVING = 3  # times the steps that are worth cutting, from which a pass from each end repays its cost
 WARMING = 5000  # steps of one dense chain, which take as long as the trials and warm-ups of its cuts would
 
 

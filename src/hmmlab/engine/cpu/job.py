@@ -75,6 +75,7 @@ class Job:
         self.patience = max(steps / 128, 3 * FIRST_WARM_UP) if size >= SPAN else math.inf
         self.maximising = number is Best
         self.worth_cutting = costs.worth_cutting(size, self.step_time, self.tabulated)
+        self.worth_halving = max(costs.HALVING * self.worth_cutting, 2)
         if operator is Pruned or (dense and steps <= self.worth_cutting + costs.WARMING):  # cuts fill no pruned lanes
             self.worth_cutting += costs.WARMING
 

@@ -13,7 +13,7 @@ from hmmlab.engine.cpu.numbers import FAINTEST_MOVE, Best, Crisp, Number, Wide
 from hmmlab.engine.cpu.operators import LANES, Moves, Operator
 from hmmlab.engine.cpu.pruned import Pruned
 from hmmlab.engine.cpu.sparse import Mixed, Sparse
-from hmmlab.engine.cpu.states import HELD, SPAN
+from hmmlab.engine.cpu.states import HELD, REGISTER, SPAN
 from hmmlab.engine.inputs import Chain
 
 MANY = 32  # states, from which one chain alone fills the registers well
@@ -41,7 +41,7 @@ def choose(chain: Chain, number: type[Number], width: int) -> type[Operator[Any]
     if size > 8 and (16 if width == 1 else 4) * edges <= size * size:
         return Sparse
     # Pruning gives up the lanes, and with zeros in the matrix it may find little to leave out.
-    fewest = MANY if width == 1 else 50 if edges == size * size else 150
+    fewest = SPAN + 4 * REGISTER if width == 1 else 50 if edges == size * size else 150
     return Pruned if number is Best and size >= fewest else Dense
 
 

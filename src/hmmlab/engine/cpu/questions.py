@@ -15,8 +15,8 @@ from hmmlab.engine.cpu.job import Job
 from hmmlab.engine.cpu.layouts import moves_of, transition_counts
 from hmmlab.engine.cpu.numbers import Best, Real
 from hmmlab.engine.cpu.short import Call, short
-from hmmlab.engine.cuts import divide
-from hmmlab.engine.inputs import Chain, Collect, Counts, Evidence, Statistics, Tabulated, added
+from hmmlab.engine.cuts import divide, halves
+from hmmlab.engine.inputs import Chain, Collect, Counts, Evidence, Statistics, Tabulated, added, logs_at
 from hmmlab.engine.pieces import NO_ROWS, Part, add_up, empty_totals
 from hmmlab.engine.seams import Direction
 from hmmlab.engine.threads import spread
@@ -30,6 +30,9 @@ def forward(
     job, totals = Job(chain, evidence), empty_totals(chain, offsets)
     closing = (chain.log_start if reverse else chain.log_end)[None]
     for part in divide(job, offsets):
+        if not (output or reverse) and _serial(job, part) and part.pieces.length.sum() > job.worth_halving:
+            totals[part.sequences[0]] = _from_both_ends(job, part)
+            continue
         way = Direction(job, part, reverse=reverse)
         if way.swept and not output:
             way.add_totals(way.swept, totals)
@@ -42,14 +45,26 @@ def forward(
     return totals
 
 
+def _serial(job: Job, part: Part) -> bool:
+    """Whether the part is one sequence, whose steps can only be taken in order."""
+    return bool(part.warm_up is None and job.size > job.transfer and part.sequences[0] == part.sequences[-1])
+
+
+def _from_both_ends(job: Job, part: Part) -> float:
+    """A sequence's log-likelihood, from a forward and a backward pass that meet at its middle step."""
+    first, second = halves(part)
+    ahead, back = spread(lambda half: Direction(job, half, reverse=half is second), [first, second])
+    middle = ahead.exits[-1] + logs_at(job.evidence, second.pieces.begin[:1])[0] + back.exits[0]
+    return float(ahead.log_divisor() + back.log_divisor() + np.logaddexp.reduce(middle))
+
+
 def _both_ways(job: Job, part: Part) -> list[Direction]:
     """Forward and backward: side by side, if each is a pass through the pieces of one sequence in order."""
 
     def way(reverse: bool) -> Direction:
         return Direction(job, part, reverse=reverse)
 
-    alone = part.cut and part.warm_up is None and job.size > job.transfer and part.sequences[0] == part.sequences[-1]
-    return spread(way, [False, True]) if alone else [way(False), way(True)]
+    return spread(way, [False, True]) if part.cut and _serial(job, part) else [way(False), way(True)]
 
 
 def posterior(chain: Chain, evidence: Evidence, offsets: Ints, out: Floats) -> Floats:
