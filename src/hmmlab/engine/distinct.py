@@ -48,8 +48,9 @@ def _whole_numbers(values: Ints, most: int) -> tuple[Array, Ints] | None:
     low, high = int(values.min()), int(values.max())
     if high - low >= most or max(high, -low) >= 2**62:
         return None
-    seen = np.zeros(high - low + 1, np.bool_)
-    _mark(values, low, seen)
+    seen = np.full(high - low + 1, high - low <= 1)  # marks of two kinds are the least and the greatest
+    if not seen[0]:
+        _mark(values, low, seen)
     table = seen.nonzero()[0]
     lookup = np.full(len(seen) + 2, len(table), index_type(len(table)))
     lookup[table] = np.arange(len(table))

@@ -1,6 +1,5 @@
 """Operators for matrices with many edges: products in register tiles."""
 
-import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +19,7 @@ from hmmlab.engine.cpu.tracing import (
     loop,
     minimum,
     multiply_add,
+    permute,
     scratch,
     splat,
     when,
@@ -31,6 +31,7 @@ TILE = REGISTER  # vectors of LANES that a tile accumulates: eight registers, wh
 # On AMD's processors, a sum and a maximum compete for two units, while the two that multiply and add stand idle.
 SHARED_ADDERS = "+sse4a" in features() and "+fma," in features() + ","
 SCALAR = min(TILE, 4)  # the most states for which one chain is quicker in single floats, which need no shuffles
+PICKED = 16 if REGISTER == 8 else 4  # the most states whose moves are quicker to pick from registers than to load
 BAND = 64  # states whose pending vectors stay in the second-level cache
 PENDING = 256  # pair posteriors that the dense operator collects before it multiplies them out
 
@@ -136,13 +137,12 @@ class Dense(Operator[Any]):
 
     def predecessors(self, scores: Vector[Best], states: Value) -> Value:
         table = self.moves.weights.viewed(self.size, self.size)
-        if isinstance(size := self.size, int) and size <= 3:  # selecting among so few is quicker than loading
+        if self.width == LANES and isinstance(size := self.size, int) and size <= PICKED:
+            panels = self.moves.panels.viewed(self.moves.panels.length, size, TILE)
 
             def move(i: Value) -> Best:
-                options = range(1, size)
-                return Best(
-                    functools.reduce(lambda a, j: where(states.equals(j), table.row(j)[i], a), options, table.row(0)[i])
-                )
+                tiles = [permute(panels.row(n).row(i).load(0, TILE), states % TILE) for n in range(-(-size // TILE))]
+                return Best(where(states < TILE, tiles[0], tiles[-1]))
 
             return argmax(((i, scores[i] * move(i)) for i in scores.states()), self.width)
         if scores.across:

@@ -134,6 +134,12 @@ def shuffle(a: Value, b: Value, lanes: Sequence[int]) -> Value:
     return Value(Trace.builder.shuffle_vector(a.code, b.code, mask))
 
 
+def permute(table: Value, places: Value) -> Value:
+    """In each lane, the table's entry at that lane's place. LLVM needs one instruction for each register."""
+    entries = [Value(Trace.builder.extract_element(table.code, places[lane].code)) for lane in range(places.width)]
+    return join([join(entries[first : first + table.width]) for first in range(0, places.width, table.width)])
+
+
 def join(parts: Sequence[Value]) -> Value:
     """Scalars or equally wide vectors, side by side. Their number is a power of two."""
     if len(parts) == 1:
