@@ -19,6 +19,7 @@ from hmmlab.engine.cuts import divide, halves
 from hmmlab.engine.inputs import Chain, Collect, Counts, Evidence, Statistics, Tabulated, added, logs_at
 from hmmlab.engine.pieces import NO_ROWS, Part, add_up, empty_totals
 from hmmlab.engine.seams import Direction
+from hmmlab.engine.settings import thread_count
 from hmmlab.engine.threads import spread
 
 
@@ -59,12 +60,13 @@ def _from_both_ends(job: Job, part: Part) -> float:
 
 
 def _both_ways(job: Job, part: Part) -> list[Direction]:
-    """Forward and backward: side by side, if each is a pass through the pieces of one sequence in order."""
+    """Forward and backward: side by side, if each is a pass through the pieces of one sequence in order.
 
-    def way(reverse: bool) -> Direction:
-        return Direction(job, part, reverse=reverse)
-
-    return spread(way, [False, True]) if part.cut and _serial(job, part) else [way(False), way(True)]
+    Viterbi finds the same path without the backward vectors, so it makes a pass for them only on a spare thread.
+    """
+    if part.cut and _serial(job, part) and thread_count() > 1:
+        return spread(lambda reverse: Direction(job, part, reverse=reverse), [False, True])
+    return [Direction(job, part), Direction(job, part, reverse=True, proposals=job.maximising)]
 
 
 def posterior(chain: Chain, evidence: Evidence, offsets: Ints, out: Floats) -> Floats:
@@ -158,7 +160,7 @@ def viterbi(chain: Chain, evidence: Evidence, offsets: Ints, out: Ints) -> Float
     job, totals = Job(chain, evidence, Best, passes=2), empty_totals(chain, offsets)
     for part in divide(job, offsets):
         pieces, count = part.pieces, len(part.sequences)
-        ahead, back = Direction(job, part), Direction(job, part, reverse=True, proposals=True)
+        ahead, back = _both_ways(job, part)
         seams, paths = ahead.seams(back.entries), max_plus.Paths(out, np.empty(count, np.int64), np.empty(count))
 
         def launch(variant: Variant, block: Block, _: Source) -> bool:
