@@ -77,5 +77,6 @@ if {features is None}:  # the tile shapes of AVX-512, on whatever this processor
     compiler.features = lambda: "+avx512f"
 from test_recursions import check, random_problem
 check(random_problem(23, [5, 40, 9], 0, "plain"))
+check(random_problem(4, [300] * 60, 0, "plain"))  # kernels for one size
 """
     output(start(code, **{} if features is None else {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}))

@@ -104,10 +104,24 @@ def test_wrong_guesses_at_seams_are_mended(short_pieces, monkeypatch, kind):
     check(random_problem(5, [300, 4, 170], 3, kind))
 
 
-@pytest.mark.parametrize("size", [2, 3, 8])
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("length", [3, 4, 50, 400])
+def test_passes_from_both_ends_meet_at_the_likelihood(short_pieces, monkeypatch, kind, length):
+    monkeypatch.setattr(cuts, "_forgetting", lambda *_: None)
+    halved = []
+    monkeypatch.setattr(questions, "halves", lambda part: halved.append(part.cut) or cuts.halves(part))
+    for seed in range(4):
+        problem = random_problem(9, [length], seed, kind)
+        want = oracles.in_log_space(*problem[:3], problem.logs[problem.rows])
+        got = engine.log_likelihood(*inputs(problem, computed=seed % 2))
+        assert_allclose(got, want.log_likelihood if want else -np.inf, rtol=1e-12)
+    assert halved == [length == 400] * 4
+
+
+@pytest.mark.parametrize(("size", "kind"), [(2, "plain"), (3, "plain"), (4, "tiny"), (8, "plain"), (11, "plain")])
 @pytest.mark.parametrize("lengths", [[300] * 60 + [77], [4000]])
-def test_kernels_for_one_small_size_agree(size, lengths):
-    check(random_problem(size, lengths, size, "plain"))
+def test_kernels_for_one_small_size_agree(size, kind, lengths):
+    check(random_problem(size, lengths, size, kind))
 
 
 @pytest.mark.parametrize(("size", "diagonals"), [(32, [0, 1]), (47, [-1, 0, 1]), (69, [0, 1, 20, -33]), (80, [3])])
@@ -140,7 +154,7 @@ def test_the_vector_exponential_is_right_to_the_last_bits():
     assert_allclose(table, np.exp(logs), rtol=5e-16)
 
 
-@pytest.mark.parametrize("size", [33, 64, 163])
+@pytest.mark.parametrize("size", [49, 64, 163])
 @pytest.mark.parametrize("kind", ["plain", "sticky", "zeros", "tiny", "left-to-right"])
 def test_pruning_changes_no_path(monkeypatch, size, kind):
     problem = random_problem(size, [40, 9], 1, kind)
@@ -162,14 +176,18 @@ def test_log_messages_give_the_posterior_and_the_likelihood(size, length, seed):
             assert_allclose(engine.step_scores(*arguments)[1].sum(), want.log_likelihood, rtol=1e-11, atol=1e-11)
 
 
-@pytest.mark.parametrize("kind", ["plain", "sticky", "zeros"])
-def test_the_number_of_threads_changes_no_bit(kind):
-    arguments = inputs(random_problem(9, [150_000, *range(1, 300)], 5, kind))
+@pytest.mark.parametrize(
+    ("kind", "lengths"),
+    [(kind, [150_000, *range(1, 300)]) for kind in ("plain", "sticky", "zeros")] + [("left-to-right", [500_000])],
+)
+def test_the_number_of_threads_changes_no_bit(kind, lengths):
+    arguments = inputs(random_problem(9, lengths, 5, kind))
 
     def answers(threads):
         with hl.using(threads=threads):
             totals, counts = engine.expect(*arguments, by_symbol)
-            return totals, *counts[:3], *counts.emissions, engine.posterior(*arguments)[1], *engine.viterbi(*arguments)
+            others = engine.log_likelihood(*arguments), engine.posterior(*arguments)[1], *engine.viterbi(*arguments)
+            return totals, *counts[:3], *counts.emissions, *others
 
     for one, four in zip(answers(1), answers(4), strict=True):
         assert_array_equal(one, four)

@@ -133,7 +133,7 @@ class Mixed(Operator[Wide]):
         self._sparse.open_pairs(sums)
 
     def add_pairs(self, before: Vector[Wide], after: Vector[Wide]) -> None:
-        top = self._top.value + HEADROOM
+        top = self._top.value + HEADROOM  # the sums need no headroom, so `_narrow` gives its own up
         # With `before` under 2^160, what underflows in `after` is a posterior under 1e-259.
         for huge in branches((before.largest(Wide.magnitude) + top > 150).any()):
             if huge:
