@@ -1,6 +1,6 @@
 """Operators for matrices with many edges: products in register tiles."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from hmmlab.engine.cpu.tracing import (
     multiply_add,
     permute,
     scratch,
+    shuffle,
     splat,
     when,
     where,
@@ -42,7 +43,7 @@ def in_pairs(terms: list[Any]) -> Any:
 
 
 class Dense(Operator[Any]):
-    """For `Real` and `Best`. A tile is TILE states of LANES chains, or TILE * LANES states of one chain."""
+    """For `Real` and `Best`. A tile is TILE vectors, each of one state of LANES chains, or more states of fewer."""
 
     @classmethod
     def arrange(cls, chain: Chain, number: type[Number], width: int, reverse: bool) -> Moves:
@@ -64,6 +65,11 @@ class Dense(Operator[Any]):
         number, across = self.number, lanes // self.width
         panels = self.moves.panels.viewed(self.moves.panels.length, self.size, TILE * LANES // self.width)
         lowest = Variable(1.0, lanes)
+
+        def picked(value: Value, place: Callable[[int], int]) -> Value:
+            """Where a vector has several states of several chains, each chain's lie together while they add up."""
+            return shuffle(value, value, list(map(place, range(lanes)))) if 1 < across < lanes else value
+
         for first, count in blocks((self.size + (across - 1)) // across, TILE):
             vector.settle()
             self._fetch(first * across, count * across)
@@ -72,13 +78,14 @@ class Dense(Operator[Any]):
                 [Variable(number.zero(lanes).value) for _ in range(count)] for _ in range(self._ways(vector, count))
             ]
             for i, totals in self._sources(vector, result, first, sums):
-                entry = vector[i]
+                entry = number(picked(vector[i].value, lambda lane: lane // across))
                 for k, total in enumerate(totals):
-                    move = number(panel.row(i).load((first % TILE + k) * across, across))
+                    row = panel.row(i).load((first % TILE + k) * across, across)
+                    move = number(picked(row, lambda lane: lane % across))
                     total.value = (self._times(entry, move) + number(total.value)).value
             for k, parts in enumerate(zip(*sums, strict=True)):
                 whole = in_pairs([number(part.value) for part in parts]).value
-                result.space[(first + k) * lanes] = whole
+                result.space[(first + k) * lanes] = picked(whole, lambda n: n % self.width * across + n // self.width)
                 lowest.value = minimum(lowest.value, whole)
         result.settle()
         return lowest.value

@@ -107,7 +107,7 @@ class Job:
         if np.count_nonzero(lengths[1:] > lengths[:-1]):
             order = _by_length(lengths)
             ids, lengths = ids[order], lengths[order]
-        width = width_for(self.chain, self.number, len(ids))
+        width = width_for(self.chain, self.number, len(ids), 2)
         ends = lengths[::width].cumsum()
         steps = int(ends[-1]) * width
         time = steps * self.step_time * self.passes * (3 if width < LANES else 1)
@@ -123,8 +123,6 @@ class Job:
         else:
             cuts = [bisect.bisect(ends, steps // width * i // int(count)) for i in range(1, int(count))]
         blocks = [ids[a * width : b * width] for a, b in pairwise([0, *cuts, len(ends)]) if a < b]
-        if width == LANES and self.size >= MANY and (rest := len(blocks[-1])) <= LANES // 2:
-            blocks[-1:] = np.array_split(blocks[-1], min(rest, 2))  # a group that is half empty shares out badly
         each = -(-len(blocks) // max(2, min(TASKS, 2**24 // (held + 1))))
         return Plan(width, unroll, [blocks[i : i + each] for i in range(0, len(blocks), each)])
 
@@ -141,7 +139,7 @@ class Job:
 
         def run_block(ids: Ints) -> Result:
             source = Source(self.evidence, pieces, ids)
-            width = 1 if plan.width == LANES and self.size >= MANY and len(ids) <= 2 else plan.width
+            width = plan.width if self.size < MANY else width_for(self.chain, self.number, len(ids), 1)
             for number in arithmetics(self.chain, self.number):
                 if block := source.block(number):
                     variant = variant_for(self.chain, number, width, block.rows.dtype.char, output, plan.unroll)

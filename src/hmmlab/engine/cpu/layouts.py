@@ -45,15 +45,16 @@ def choose(chain: Chain, number: type[Number], width: int) -> type[Operator[Any]
     return Pruned if number is Best and size >= fewest else Dense
 
 
-def width_for(chain: Chain, number: type[Number], chains: int) -> int:
-    """How many of so many chains should advance together."""
+def width_for(chain: Chain, number: type[Number], chains: int, threads: int) -> int:
+    """How many of so many chains should advance together, if there is to be a group for each thread."""
     size = len(chain.start)
-    if chains <= 2 or (together := choose(chain, number, LANES)) is Pruned:  # each chain prunes other states
+    if chains == 1 or choose(chain, number, LANES) is Pruned:  # each chain prunes other states
         return 1
-    few = chains <= 4 and size >= MANY
-    if (few or size >= 512) and choose(chain, number, 1) is Banded:  # a group's vectors would outgrow the cache
+    if size < MANY:
+        return 1 if chains == 2 else LANES
+    if (chains <= 4 or size >= 512) and choose(chain, number, 1) is Banded:  # a group's vectors would outgrow the cache
         return 1
-    return LANES if not few else 2 if together is Sparse else 1  # two narrow groups are for two threads
+    return min(1 << ((chains - 1) // threads).bit_length(), LANES)
 
 
 def variant_for(
@@ -61,7 +62,6 @@ def variant_for(
 ) -> Variant:
     """With `unroll`, a model of few states gets kernels for its size, which keep its vectors in registers."""
     size, operator = len(chain.start), choose(chain, number, width)
-    width = LANES if 1 < width < LANES and operator is not Sparse else width
     most = LANES if number is Wide else SPAN if width == 1 else max(LANES, HELD // LANES)
     fixed = size if unroll and size <= most else None
     return Variant(number, operator, width, width == 1 and size > LANES, fixed, dtype, output)

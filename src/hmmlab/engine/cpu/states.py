@@ -50,8 +50,8 @@ class Vector(Generic[N]):
         self, number: type[N], size: Size, width: int, space: Buffer | None = None, *, across: bool = False
     ) -> None:
         self.number, self.size, self.width, self.across = number, size, width, across
-        # With one lane, the dense product writes whole tiles, which can reach past the last state.
-        room = size * number.PARTS * width + (7 if width == 1 else 0)
+        # With few lanes, the dense product writes whole tiles, which can reach past the last state.
+        room = size * number.PARTS * width + 8 - width
         self.in_registers = isinstance(room, int) and room <= HELD
         # A size that seems known only at run time puts the space on the heap.
         self.space = space or scratch(room if self.in_registers else splat(room))
