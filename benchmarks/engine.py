@@ -108,7 +108,7 @@ def left_to_right():
 
 def sparse():
     heading("sparse, ns for each nonzero and step")
-    for size, steps in [(200, 20_000), (2000, 2000), (20_000, 1000)]:
+    for size in (200, 2000, 20_000):
         sources = np.arange(size).repeat(5)
         matrix = scipy.sparse.csr_array(
             (np.full(5 * size, 0.2), (sources, rng.integers(0, size, 5 * size))), (size, size)
@@ -116,7 +116,9 @@ def sparse():
         model = hl.HMM(
             start=np.full(size, 1 / size), transitions=matrix, emissions=hl.Categorical(rng.dirichlet([1] * 12, size))
         )
-        row(f"{size:,} states", ours(model, sample(model, steps)) / [1, 1, 1, 3] / (matrix.nnz * steps) * 1e9, " ")
+        for count in (1, 16):
+            times = ours(model, model.sample(200, sequences=count, seed=0).observations) / [1, 1, 1, 3]
+            row(f"{size:,} states, {count} x 200 steps", times / (matrix.nnz * count * 200) * 1e9, " ")
 
 
 def families():
@@ -145,8 +147,10 @@ def families():
         ),
     ]:
         model = chain(size, family)
-        x = sample(model, steps)
-        row(name, np.divide(*in_turns(partial(theirs, kind, model, x, **parameters), partial(ours, model, x))))
+        for length in [steps, 10 * steps] if isinstance(family, hl.Bernoulli) else [steps]:  # its calls are so short
+            x = sample(model, length)
+            times = in_turns(partial(theirs, kind, model, x, **parameters), partial(ours, model, x))
+            row(f"{name}, {length:,}", np.divide(*times))
 
 
 def labels():

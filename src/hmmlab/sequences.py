@@ -1,5 +1,6 @@
 """Many sequences in one object, and the rule that tells one sequence from many."""
 
+import functools
 import itertools
 import operator
 import sys
@@ -205,8 +206,13 @@ def one(x: Any) -> Sequences:
     """A single sequence."""
     self = Sequences.__new__(Sequences)
     self._hold(values := _steps(x))
-    self.offsets = np.array((0, len(values)))
+    self.offsets = _ends(len(values))
     return self
+
+
+@functools.lru_cache(maxsize=256)
+def _ends(length: int) -> Ints:
+    return frozen(np.array((0, length)))
 
 
 def read(data: Any, *, vectors: bool = False) -> tuple[Sequences, bool]:

@@ -31,7 +31,7 @@ class Vocabulary:
         self.what, self._by_code = what, by_code
         self.names: tuple[Any, ...] = tuple(range(count)) if names is None else self._checked(names, count)
         self.missing = count
-        self._type = index_type(count + 1)
+        self._type = np.dtype(index_type(count + 1))
         self._unknown = int(np.iinfo(self._type).max)
 
     def _checked(self, given: Any, count: int) -> tuple[Any, ...]:
@@ -86,7 +86,7 @@ class Vocabulary:
         column = single_column(values, f"{self.what}s")
         if isinstance(column, np.ndarray) and len(column) <= _SHORT:
             try:
-                return np.fromiter(map(self._codes.__getitem__, column.tolist()), self._type)
+                return np.fromiter(map(self._codes.__getitem__, column.tolist()), self._type, len(column))
             except (KeyError, TypeError):
                 pass  # the long way finds the place, and knows every kind of missing value
         if (

@@ -111,7 +111,7 @@ class Categorical(Proportions):
         return None if codes is None else Encoded(self._table.values, codes)
 
     def _is_table(self, x: Array) -> bool:
-        return len(x) == len(self.symbols) + 1 and (x is self._table.values or bool((x == self._table.values).all()))
+        return x is self._table.values or np.array_equal(x, self._table.values)
 
     def evidence(self, encoded: Encoded) -> Evidence:
         if encoded.rows is not None and self._is_table(encoded.values):

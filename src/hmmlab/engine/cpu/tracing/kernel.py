@@ -66,7 +66,8 @@ class Kernel:
 
         body = intrinsic(lambda _, packed: (numba.types.boolean(packed), emit))
         entry = types.FunctionType(_entry.__code__, {"_body": body, "__name__": __name__}, self._body.__name__)
-        return compiled(entry, (numba.types.Tuple(kinds),), repr(variant), fastmath=False)
+        # A kernel makes no arrays, so Numba need not count references, which costs an allocation for each argument.
+        return compiled(entry, (numba.types.Tuple(kinds),), repr(variant), fastmath=False, _nrt=False)
 
 
 def _flush_denormals() -> Callable[[], None]:
