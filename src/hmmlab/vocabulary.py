@@ -31,7 +31,7 @@ class Vocabulary:
         self.what, self._by_code = what, by_code
         self.names: tuple[Any, ...] = tuple(range(count)) if names is None else self._checked(names, count)
         self.missing = count
-        self._type = np.dtype(index_type(count + 1))
+        self._type = index_type(count + 1)
         self._unknown = int(np.iinfo(self._type).max)
 
     def _checked(self, given: Any, count: int) -> tuple[Any, ...]:
