@@ -124,6 +124,19 @@ def test_kernels_for_one_small_size_agree(size, kind, lengths):
     check(random_problem(size, lengths, size, kind))
 
 
+@pytest.mark.parametrize("count", [3, 6, 35])
+@pytest.mark.parametrize("kind", ["plain", "left-to-right"])
+def test_groups_of_every_width_agree(monkeypatch, kind, count):
+    monkeypatch.setattr(layouts, "WIDEST", 16)
+    check(random_problem(101, np.random.default_rng(count).integers(1, 30, count), 0, kind))
+
+
+def test_the_widest_groups_have_their_longest_piece_first():
+    lengths = np.random.default_rng(0).integers(1, 30, 5008)
+    groups = lengths[job._by_length(lengths)].reshape(-1, layouts.WIDEST)
+    assert (np.diff(groups) <= 0).all()
+
+
 @pytest.mark.parametrize(("size", "diagonals"), [(32, [0, 1]), (47, [-1, 0, 1]), (69, [0, 1, 20, -33]), (80, [3])])
 @pytest.mark.parametrize("kind", ["plain", "zeros", "tiny"])
 def test_diagonals_are_as_exact_as_log_space(size, diagonals, kind):

@@ -37,17 +37,23 @@ BAND = 64  # states whose pending vectors stay in the second-level cache
 PENDING = 256  # pair posteriors that the dense operator collects before it multiplies them out
 
 
-def in_pairs(terms: list[Any]) -> Any:
+def _columns(width: int) -> int:
+    """Of a tile, for so many chains."""
+    return TILE * max(LANES // width, 1)
+
+
+def _in_pairs(terms: list[Any]) -> Any:
+    """The sum, as a tree, whose branches do not wait for each other."""
     half = len(terms) // 2
-    return in_pairs(terms[:half]) + in_pairs(terms[half:]) if half else terms[0]
+    return _in_pairs(terms[:half]) + _in_pairs(terms[half:]) if half else terms[0]
 
 
 class Dense(Operator[Any]):
-    """For `Real` and `Best`. A tile is TILE vectors, each of one state of LANES chains, or more states of fewer."""
+    """For `Real` and `Best`. A tile is TILE vectors, each of one state of all the chains, or more states of a few."""
 
     @classmethod
     def arrange(cls, chain: Chain, number: type[Number], width: int, reverse: bool) -> Moves:
-        size, across = len(chain.start), TILE * LANES // width
+        size, across = len(chain.start), _columns(width)
         matrix = number.stored(chain.dense.T if reverse else chain.dense)[..., 0]
         if size % across:  # copies of the last column fill the last tile, and pass the guard when it does
             matrix = matrix.take(np.arange(size + -size % across), axis=1, mode="clip")
@@ -61,9 +67,9 @@ class Dense(Operator[Any]):
         return Pairs(np.zeros((len(chain.start),) * 2))
 
     def apply(self, vector: Vector[Any], result: Vector[Any]) -> Value:
-        lanes = 1 if self.width == 1 and isinstance(self.size, int) and self.size <= SCALAR else LANES
+        lanes = 1 if self.width == 1 and isinstance(self.size, int) and self.size <= SCALAR else max(LANES, self.width)
         number, across = self.number, lanes // self.width
-        panels = self.moves.panels.viewed(self.moves.panels.length, self.size, TILE * LANES // self.width)
+        panels = self.moves.panels.viewed(self.moves.panels.length, self.size, _columns(self.width))
         lowest = Variable(1.0, lanes)
 
         def picked(value: Value, place: Callable[[int], int]) -> Value:
@@ -84,7 +90,7 @@ class Dense(Operator[Any]):
                     move = number(picked(row, lambda lane: lane % across))
                     total.value = (self._times(entry, move) + number(total.value)).value
             for k, parts in enumerate(zip(*sums, strict=True)):
-                whole = in_pairs([number(part.value) for part in parts]).value
+                whole = _in_pairs([number(part.value) for part in parts]).value
                 result.space[(first + k) * lanes] = picked(whole, lambda n: n % self.width * across + n // self.width)
                 lowest.value = minimum(lowest.value, whole)
         result.settle()

@@ -17,7 +17,7 @@ from hmmlab.engine.cpu.dense import Dense
 from hmmlab.engine.cpu.evidence import Source
 from hmmlab.engine.cpu.forward import forward
 from hmmlab.engine.cpu.group import Block, Variant
-from hmmlab.engine.cpu.layouts import MANY, arithmetics, choose, moves_of, variant_for, width_for
+from hmmlab.engine.cpu.layouts import MANY, WIDEST, arithmetics, choose, moves_of, variant_for, width_for
 from hmmlab.engine.cpu.numbers import Best, Number, Real
 from hmmlab.engine.cpu.operators import LANES
 from hmmlab.engine.cpu.pruned import Pruned
@@ -52,7 +52,7 @@ def _by_length(lengths: Ints) -> Ints:
     A stretch has so many pieces that its groups' lanes are idle for a thirty-second of the time at most.
     """
     longest, count = int(lengths.max()), len(lengths)
-    stretch = LANES * max(math.ceil(32 * longest * count / int(lengths.sum())), count >> 16)
+    stretch = WIDEST * max(math.ceil(32 * longest * count / int(lengths.sum())), count >> 16)
     keys = [(longest - lengths).astype(np.uint16 if longest < 2**16 else np.int64)]  # NumPy sorts 16 bits by counting
     return np.lexsort(keys + [(np.arange(count) // stretch).astype(np.uint16)] * (count > stretch))
 
@@ -139,7 +139,9 @@ class Job:
 
         def run_block(ids: Ints) -> Result:
             source = Source(self.evidence, pieces, ids)
-            width = plan.width if self.size < MANY else width_for(self.chain, self.number, len(ids), 1)
+            width = plan.width
+            if self.size >= MANY:  # a block of a few pieces would leave lanes idle
+                width = min(width, width_for(self.chain, self.number, len(ids), 1))
             for number in arithmetics(self.chain, self.number):
                 if block := source.block(number):
                     variant = variant_for(self.chain, number, width, block.rows.dtype.char, output, plan.unroll)

@@ -17,6 +17,8 @@ from hmmlab.engine.cpu.states import HELD, REGISTER, SPAN
 from hmmlab.engine.inputs import Chain
 
 MANY = 32  # states, from which one chain alone fills the registers well
+LARGE = 100  # states, from which a matrix is so slow to fetch that more chains should share it
+WIDEST = max(LANES, 2 * REGISTER)  # chains of a group
 
 
 def arithmetics(chain: Chain, first: type[Number]) -> Iterator[type[Number]]:
@@ -48,12 +50,14 @@ def choose(chain: Chain, number: type[Number], width: int) -> type[Operator[Any]
 def width_for(chain: Chain, number: type[Number], chains: int, threads: int) -> int:
     """How many of so many chains should advance together, if there is to be a group for each thread."""
     size = len(chain.start)
-    if chains == 1 or choose(chain, number, LANES) is Pruned:  # each chain prunes other states
+    if chains == 1 or (together := choose(chain, number, LANES)) is Pruned:  # each chain prunes other states
         return 1
     if size < MANY:
         return 1 if chains == 2 else LANES
     if (chains <= 4 or size >= 512) and choose(chain, number, 1) is Banded:  # a group's vectors would outgrow the cache
         return 1
+    if together is Dense and size >= LARGE and chains >= threads * WIDEST:
+        return WIDEST
     return min(1 << ((chains - 1) // threads).bit_length(), LANES)
 
 
@@ -69,9 +73,10 @@ def variant_for(
 
 def moves_of(chain: Chain, variant: Any, reverse: bool) -> Moves:
     """The chain's matrix for a kernel variant, laid out once."""
-    key = (variant.operator, variant.number, variant.width, reverse)
+    width = min(variant.width, LANES)  # wider groups use the same layout
+    key = (variant.operator, variant.number, width, reverse)
     if key not in chain.layouts:
-        chain.layouts[key] = variant.operator.arrange(chain, variant.number, variant.width, reverse)
+        chain.layouts[key] = variant.operator.arrange(chain, variant.number, width, reverse)
     moves: Moves = chain.layouts[key]
     return moves
 

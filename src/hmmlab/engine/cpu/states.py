@@ -51,7 +51,7 @@ class Vector(Generic[N]):
     ) -> None:
         self.number, self.size, self.width, self.across = number, size, width, across
         # With few lanes, the dense product writes whole tiles, which can reach past the last state.
-        room = size * number.PARTS * width + 8 - width
+        room = size * number.PARTS * width + max(8 - width, 0)
         self.in_registers = isinstance(room, int) and room <= HELD
         # A size that seems known only at run time puts the space on the heap.
         self.space = space or scratch(room if self.in_registers else splat(room))
