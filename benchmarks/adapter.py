@@ -61,11 +61,11 @@ def main():
         if model.n_states == 2:
             kind = type(to_hmmlearn(model, adapter=True))
             table["search"] = (
-                lambda kind=kind, X=X: kind(2).fit(X),
-                partial(hl.fit, X, 2, emissions=model.emissions.name),
+                lambda kind=kind, X=X: kind(2, random_state=0).fit(X),
+                partial(hl.fit, X, 2, emissions=model.emissions.name, seed=0),
             )
         for job, calls in table.items():
-            ours, own = best(calls, 1 if job == "search" else 7) * 1e3
+            ours, own = best(calls, 3 if job == "search" else 7) * 1e3
             print(f"{name:24} {job:19} {ours:9.1f} {own:9.1f} {ours / own:6.2f}")
     print(f"\nscore of 100 steps, us{'':22} {'adapter':>9} {'hmmlearn':>9} {'ratio':>6}")
     for name, model in chosen.items():

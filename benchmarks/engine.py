@@ -117,7 +117,8 @@ def sparse():
             start=np.full(size, 1 / size), transitions=matrix, emissions=hl.Categorical(rng.dirichlet([1] * 12, size))
         )
         for count in (1, 16):
-            times = ours(model, model.sample(200, sequences=count, seed=0).observations) / [1, 1, 1, 3]
+            x = model.sample(200, sequences=count, seed=0).observations
+            times = in_turns(partial(ours, model, x))[0] / [1, 1, 1, 3]
             row(f"{size:,} states, {count} x 200 steps", times / (matrix.nnz * count * 200) * 1e9, " ")
 
 
@@ -217,7 +218,7 @@ family = hl.Categorical(rng.dirichlet([1] * 12, 8))
 model = hl.HMM(start=[1 / 8] * 8, transitions=0.8 * np.eye(8) + 0.025, emissions=family)
 x = np.resize(model.sample(10**6, seed=0).observations.astype(np.uint8), {steps})
 call = lambda x: {call}
-call(x[:10**6])
+call(x)  # a virtual machine takes many times longer over memory that it has not used lately
 began = time.perf_counter()
 call(x)
 took = time.perf_counter() - began

@@ -12,7 +12,7 @@ from hmmlab.engine.seams import gaps, guesses_of
 
 SHORTEST_CUT = 512  # steps
 CACHED = 2**15  # states times steps of a piece whose group's table stays in the cache
-KEPT = 2**19  # states times steps of a piece, at most: its group's table is then 32 MB
+KEPT = 2**19  # states times steps of a piece, at most: the table of eight such is then 32 MB
 ALONE = 8  # times as many, for a chain that has no group
 FIRST_WARM_UP = 32  # steps
 

@@ -72,7 +72,7 @@ class Dense(Operator[Any]):
         panels = self.moves.panels.viewed(self.moves.panels.length, self.size, _columns(self.width))
         lowest = Variable(1.0, lanes)
 
-        def picked(value: Value, place: Callable[[int], int]) -> Value:
+        def regrouped(value: Value, place: Callable[[int], int]) -> Value:
             """Where a vector has several states of several chains, each chain's lie together while they add up."""
             return shuffle(value, value, list(map(place, range(lanes)))) if 1 < across < lanes else value
 
@@ -84,14 +84,15 @@ class Dense(Operator[Any]):
                 [Variable(number.zero(lanes).value) for _ in range(count)] for _ in range(self._ways(vector, count))
             ]
             for i, totals in self._sources(vector, result, first, sums):
-                entry = number(picked(vector[i].value, lambda lane: lane // across))
+                entry = number(regrouped(vector[i].value, lambda lane: lane // across))
                 for k, total in enumerate(totals):
                     row = panel.row(i).load((first % TILE + k) * across, across)
-                    move = number(picked(row, lambda lane: lane % across))
+                    move = number(regrouped(row, lambda lane: lane % across))
                     total.value = (self._times(entry, move) + number(total.value)).value
             for k, parts in enumerate(zip(*sums, strict=True)):
                 whole = _in_pairs([number(part.value) for part in parts]).value
-                result.space[(first + k) * lanes] = picked(whole, lambda n: n % self.width * across + n // self.width)
+                by_state = regrouped(whole, lambda lane: lane % self.width * across + lane // self.width)
+                result.space[(first + k) * lanes] = by_state
                 lowest.value = minimum(lowest.value, whole)
         result.settle()
         return lowest.value
