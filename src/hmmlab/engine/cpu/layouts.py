@@ -43,6 +43,7 @@ def choose(chain: Chain, number: type[Number], width: int) -> type[Operator[Any]
     if size > 8 and (16 if width == 1 else 4) * edges <= size * size:
         return Sparse
     # Pruning gives up the lanes, and with zeros in the matrix it may find little to leave out.
+    # The wider the registers, the more states it needs to beat whole tiles.
     fewest = SPAN + 4 * REGISTER if width == 1 else 42 + 2 * REGISTER if edges == size * size else 150
     return Pruned if number is Best and size >= fewest else Dense
 
