@@ -107,7 +107,7 @@ class Job:
         if np.count_nonzero(lengths[1:] > lengths[:-1]):
             order = _by_length(lengths)
             ids, lengths = ids[order], lengths[order]
-        width = width_for(self.chain, self.number, len(ids), 2)
+        width = width_for(self.chain, self.number, len(ids), groups=2)
         ends = lengths[::width].cumsum()
         steps = int(ends[-1]) * width
         time = steps * self.step_time * self.passes * (3 if width < LANES else 1)
@@ -141,7 +141,7 @@ class Job:
             source = Source(self.evidence, pieces, ids)
             width = plan.width
             if self.size >= MANY:  # a block of a few pieces would leave lanes idle
-                width = min(width, width_for(self.chain, self.number, len(ids), 1))
+                width = min(width, width_for(self.chain, self.number, len(ids), groups=1))
             for number in arithmetics(self.chain, self.number):
                 if block := source.block(number):
                     variant = variant_for(self.chain, number, width, block.rows.dtype.char, output, plan.unroll)

@@ -48,8 +48,8 @@ def choose(chain: Chain, number: type[Number], width: int) -> type[Operator[Any]
     return Pruned if number is Best and size >= fewest else Dense
 
 
-def width_for(chain: Chain, number: type[Number], chains: int, threads: int) -> int:
-    """How many of so many chains should advance together, if there is to be a group for each thread."""
+def width_for(chain: Chain, number: type[Number], chains: int, groups: int) -> int:
+    """How many of so many chains should advance together, if they are to make at least so many groups."""
     size = len(chain.start)
     if chains == 1 or (together := choose(chain, number, LANES)) is Pruned:  # each chain prunes other states
         return 1
@@ -57,9 +57,9 @@ def width_for(chain: Chain, number: type[Number], chains: int, threads: int) -> 
         return 1 if chains == 2 else LANES
     if (chains <= 4 or size >= 512) and choose(chain, number, 1) is Banded:  # a group's vectors would outgrow the cache
         return 1
-    if together is Dense and size >= LARGE and chains >= threads * WIDEST:
+    if together is Dense and size >= LARGE and chains >= groups * WIDEST:
         return WIDEST
-    return min(1 << ((chains - 1) // threads).bit_length(), LANES)
+    return min(1 << ((chains - 1) // groups).bit_length(), LANES)
 
 
 def variant_for(

@@ -52,7 +52,7 @@ def short(chain: Chain, evidence: Evidence, offsets: Ints, number: type[Number],
     else:
         pieces = whole(offsets[:-1], offsets[1:] - offsets[:-1])
         ids = (-pieces.length).argsort(kind="stable")
-        firsts, width = offsets[ids], width_for(chain, number, count, 1)
+        firsts, width = offsets[ids], width_for(chain, number, count, groups=1)
         if not pieces.length[ids[-1]]:
             return None
     block = whole_block(evidence, number, ids, firsts)
